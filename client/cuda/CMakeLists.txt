@@ -31,6 +31,7 @@ tk_drop_in(driver cuda 1
   core/context_settings.c
   core/device.c
   core/device_queries.c
+  core/dropped.c
   core/environment.c
   core/errors.c
   core/handles.c

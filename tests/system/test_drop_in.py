@@ -243,7 +243,7 @@ def test_every_function_in_the_header_exists():
     declared = set(re.findall(r"CUresult (cu\w+) \(", listing.stdout.decode()))
     ours = exported(LIBRARIES / "libcuda.so.1")
     assert len(declared) > 600 and declared <= ours
-    assert all(name.startswith("cu") for name in ours)
+    assert all(name.startswith(("cu", "tk_cuda_")) for name in ours)
 
 
 def with_client(cli, module):

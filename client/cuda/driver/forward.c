@@ -1,5 +1,6 @@
 #include "client/cuda/driver/forward.h"
 
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/memory/pinned.h"
 
 CUresult tk_forward_enter(CUstream *stream, CUcontext *context)
@@ -14,6 +15,7 @@ CUresult tk_forward_refuse(CUcontext context, const char *name)
 {
     tk_cuda_say("%s is not supported by %s on %s", name, context->device->info->id,
                 context->device->info->host);
+    tk_cuda_note_refused(name);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -23,8 +25,9 @@ CUresult tk_forward_check_address(CUcontext context, CUdeviceptr address, size_t
     if (!allocation || address % size || size > allocation->start + allocation->size - address)
         return CUDA_ERROR_INVALID_VALUE;
     if (tk_allocation_is_on_host(allocation))
-        return tk_pinned_view(allocation, context->device) ? CUDA_SUCCESS
-                                                           : tk_pinned_refuse(allocation);
+        return tk_pinned_view(allocation, context->device)
+                   ? CUDA_SUCCESS
+                   : tk_cuda_queued(tk_pinned_refuse(allocation));
     return allocation->context->device == context->device ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 

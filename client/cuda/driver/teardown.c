@@ -1,4 +1,5 @@
 /* The end of a context, and of all that it owns. */
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/memory/device_memory.h"
 #include "client/cuda/driver/memory/pinned.h"
 #include "client/cuda/driver/module/modules.h"
@@ -10,7 +11,7 @@ static void deactivate(CUcontext context)
 {
     if (!context->is_active)
         return;
-    tk_context_finish_pending(context);
+    tk_cuda_waited(tk_context_finish_pending(context)); /* failures end with the context */
     context->is_active = false;
     context->cache_config = CU_FUNC_CACHE_PREFER_NONE;
     LIST_REMOVE(context, others);

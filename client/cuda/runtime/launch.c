@@ -1,6 +1,7 @@
 /* <<<...>>> and the calls that launch. */
 #include <limits.h>
 
+#include "client/cuda/dropped_work.h"
 #include "client/cuda/runtime/generated_code.h"
 
 /* A launch's arguments are evaluated after its configuration, and may launch kernels themselves. */
@@ -63,7 +64,8 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
     CUfunction kernel;
     if (!config)
         return tk_note(cudaErrorInvalidValue);
-    return TK_IN_CONTEXT(tk_kernel_of(function, &kernel) ?: launch(kernel, config, values));
+    return TK_IN_CONTEXT(tk_cuda_note_unqueued(tk_kernel_of(function, &kernel))
+                             ?: launch(kernel, config, values));
 }
 
 cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **values,
@@ -118,7 +120,8 @@ cudaError_t __cudaLaunchKernel(tk_entity *kernel, dim3 grid, dim3 block, void **
 {
     CUfunction found;
     cudaLaunchConfig_t config = {grid, block, shared_size, stream, NULL, 0};
-    return TK_IN_CONTEXT(tk_kernel_of_entity(kernel, &found) ?: launch(found, &config, values));
+    return TK_IN_CONTEXT(tk_cuda_note_unqueued(tk_kernel_of_entity(kernel, &found))
+                             ?: launch(found, &config, values));
 }
 
 cudaError_t __cudaLaunchKernel_ptsz(tk_entity *kernel, dim3 grid, dim3 block, void **values,

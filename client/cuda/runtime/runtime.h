@@ -1,6 +1,6 @@
 /*
- * The drop-in libcudart, which uses nothing but the public Driver API. The two APIs share their
- * handles and the numbers of their errors, flags and attributes.
+ * The drop-in libcudart, which does its work through the public Driver API. The two APIs share
+ * their handles and the numbers of their errors, flags and attributes.
  */
 #ifndef TK_CUDA_RUNTIME_RUNTIME_H
 #define TK_CUDA_RUNTIME_RUNTIME_H

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "base/memory.h"
+#include "client/cuda/dropped_work.h"
 #include "client/cuda/runtime/runtime.h"
 
 _Thread_local bool tk_null_stream_is_own;
@@ -19,6 +20,7 @@ cudaError_t tk_remember(int failure)
 int tk_cuda_refuse_call(const char *name)
 {
     tk_cuda_say("%s is not supported", name);
+    tk_cuda_note_refused(name);
     return (int)tk_remember(cudaErrorNotSupported);
 }
 

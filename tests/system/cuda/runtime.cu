@@ -323,7 +323,7 @@ CASE(kernel_uses_pinned_memory)
     step<<<1, 1>>>(pinned, 2);
     cudaError_t launched = cudaGetLastError();
     EXPECT(cudaHostGetDevicePointer(&seen_as, pinned, 0) == launched);
-    OK(cudaDeviceSynchronize());
+    EXPECT(cudaDeviceSynchronize() == launched);
     printf("%s %d\n", cudaGetErrorName(launched), *pinned);
 }
 

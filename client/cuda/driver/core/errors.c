@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "client/cuda/driver/core/dropped.h"
+
 atomic_size_t tk_unreachable_count;
 
 static const struct outcome {
@@ -62,6 +64,7 @@ CUresult tk_cuda_explain(tk_cuda_device *device, const tk_error *error)
 
 int tk_cuda_refuse_call(const char *name)
 {
+    tk_cuda_note_refused(name);
     return tk_cuda_refuse(name);
 }
 

@@ -1,4 +1,5 @@
 /* The many spellings of a copy and of a fill. */
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/core/handles.h"
 #include "client/cuda/driver/memory/transfer.h"
 
@@ -124,7 +125,7 @@ static bool holds(corner at, tk_box box)
 static CUresult side_at(corner at, tk_box box, tk_side *side)
 {
     if (at.type == CU_MEMORYTYPE_ARRAY)
-        return tk_cuda_refuse("a copy to or from a CUDA array");
+        return tk_cuda_queued(tk_cuda_refuse("a copy to or from a CUDA array"));
     if (at.type < CU_MEMORYTYPE_HOST || at.type > CU_MEMORYTYPE_UNIFIED || at.level != 0 ||
         !holds(at, box))
         return CUDA_ERROR_INVALID_VALUE;

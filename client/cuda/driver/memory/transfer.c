@@ -1,5 +1,6 @@
 #include "client/cuda/driver/memory/transfer.h"
 
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/memory/pinned.h"
 #include "client/cuda/driver/stream/default_streams.h"
 
@@ -102,12 +103,13 @@ static CUresult run(tk_copy_work copy, tk_allocation *target, tk_allocation *sou
     note_use(target, stream);
     note_use(source, stream);
 
-    CUresult result = tk_stream_submit(stream, &(tk_stream_work){TK_WORK_COPY, .copy = copy});
+    CUresult result =
+        tk_cuda_queued(tk_stream_submit(stream, &(tk_stream_work){TK_WORK_COPY, .copy = copy}));
     CUresult waited = CUDA_SUCCESS;
     if (!target || (waits && (touches_host || copy.route != TK_COPY_QUEUED)))
         waited = tk_stream_finish(stream);
     else if (has_source && !source)
-        waited = tk_stream_await_sent(stream);
+        waited = tk_cuda_queued(tk_stream_await_sent(stream));
     return result ? result : waited;
 }
 

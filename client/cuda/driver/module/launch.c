@@ -1,6 +1,7 @@
 /* Every form of launch. All that can be refused is refused here, at once and with CUDA's code. */
 #include <string.h>
 
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/memory/pinned.h"
 #include "client/cuda/driver/module/libraries.h"
 #include "client/cuda/driver/stream/default_streams.h"
@@ -99,12 +100,15 @@ static CUresult check_reach(const tk_launch_work *launch, tk_cuda_device *device
     return CUDA_SUCCESS;
 }
 
-static CUresult start(CUfunction function, const tk_launch_options *options, CUstream stream,
-                      void **values, void **extra)
+static CUresult submit(CUfunction function, const tk_launch_options *options, CUstream stream,
+                       void **values, void **extra)
 {
     CUresult result = tk_stream_find(&stream);
-    if (!result)
-        result = tk_function_find(&function, stream->context);
+    if (result)
+        return result;
+    result = tk_function_find(&function, stream->context);
+    if (result == CUDA_ERROR_INVALID_HANDLE)
+        tk_cuda_note_missing_function();
     if (result)
         return result;
     if (function->context != stream->context)
@@ -127,6 +131,12 @@ static CUresult start(CUfunction function, const tk_launch_options *options, CUs
     if (arguments != usual)
         free(arguments);
     return result;
+}
+
+static CUresult start(CUfunction function, const tk_launch_options *options, CUstream stream,
+                      void **values, void **extra)
+{
+    return tk_cuda_queued(submit(function, options, stream, values, extra));
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -189,7 +199,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             options.cooperative = config->attrs[i].value.cooperative;
         else if (!is_hint(&config->attrs[i]))
-            return tk_cuda_refuse("cuLaunchKernelEx with clusters, events or graph attributes");
+            return tk_cuda_queued(
+                tk_cuda_refuse("cuLaunchKernelEx with clusters, events or graph attributes"));
     }
     return start(function, &options, config->hStream, values, extra);
 }

@@ -1,5 +1,7 @@
 #include "client/cuda/driver/module/modules.h"
 
+#include "client/cuda/driver/core/dropped.h"
+
 #include <string.h>
 
 #include "client/cuda/driver/memory/device_memory.h"
@@ -30,8 +32,10 @@ CUresult tk_cuda_module_load(CUcontext context, const tk_image *image, tk_jit_op
     struct CUmod_st loaded = {.tag = TK_TAG_MODULE, .context = context};
     CUresult result =
         tk_image_load(image, context->device, jit, &loaded.module, &loaded.virtual_arch);
-    if (result)
+    if (result) {
+        tk_cuda_note_unloaded(result);
         return result;
+    }
     CUmodule made = tk_alloc(1, sizeof *made);
     *made = loaded;
     made->program = tk_program_describe(tk_module_program(made->module));

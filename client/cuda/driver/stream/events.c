@@ -1,5 +1,6 @@
 #include "client/cuda/driver/stream/events.h"
 
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/stream/default_streams.h"
 
 struct CUevent_st {
@@ -117,7 +118,7 @@ static CUresult with_recording(CUevent event, CUresult (*action)(tk_cuda_recordi
     tk_cuda_recording *recording;
     CUresult result = take_recording(event, &recording);
     if (!result)
-        result = action(recording);
+        result = tk_cuda_waited(action(recording));
     tk_cuda_recording_release(recording);
     return result;
 }

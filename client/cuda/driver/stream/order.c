@@ -5,6 +5,7 @@
  */
 #include "client/cuda/driver/stream/order.h"
 
+#include "client/cuda/driver/core/dropped.h"
 #include "client/cuda/driver/stream/held.h"
 
 typedef struct tk_stream_order order;
@@ -351,7 +352,7 @@ CUresult tk_stream_poll(CUstream handle)
     if (!result)
         result = tk_cuda_recording_query(end);
     tk_cuda_recording_release(end);
-    return result;
+    return tk_cuda_waited(result);
 }
 
 /* Waits */
@@ -421,20 +422,21 @@ static CUresult finish(CUcontext context, order *stream)
 
 CUresult tk_stream_finish(CUstream stream)
 {
-    return finish(stream->context, stream->order);
+    return tk_cuda_waited(finish(stream->context, stream->order));
 }
 
 CUresult tk_context_wait(CUcontext context)
 {
-    return finish(context, NULL);
+    return tk_cuda_waited(finish(context, NULL));
 }
 
+/* Few programs check what cudaFree returns, so the next real wait fails too. */
 CUresult tk_context_finish_pending(CUcontext context)
 {
     stream_set *set = lock(context);
     bool is_idle = set->known_done == set->submitted;
     unlock(set);
-    return is_idle ? context->device->failure : finish(context, NULL);
+    return is_idle ? context->device->failure : tk_cuda_queued(finish(context, NULL));
 }
 
 /* Other contexts and other devices' copies reach the device by the primary one's legacy stream. */
