@@ -16,6 +16,13 @@
 #include "server/compile/ir/ir.h"
 #include "server/compile/link/assemble.h"
 #include "server/compile/link/ptx_linker.h"
+#include "server/ptx/vocabulary.h"
+
+/* For a user's own source it judges what a GPU would take, even if no cubin is wanted. */
+static bool needs_assembler(const tk_compilation *comp)
+{
+    return comp->request->cubin || !comp->request->is_module;
+}
 
 /* PTX that our parser refuses and ptxas takes can still run on a GPU, as a cubin. */
 static tk_status leave_to_assembler(tk_compilation *comp, tk_unit *unit, const tk_error *fault,
@@ -44,9 +51,13 @@ static tk_status leave_to_assembler(tk_compilation *comp, tk_unit *unit, const t
 static tk_status parse_unit(tk_compilation *comp, tk_unit *unit, tk_error *error)
 {
     tk_error fault;
-    return tk_ptx_parse(unit->code, &unit->module, &fault)
-               ? leave_to_assembler(comp, unit, &fault, error)
-               : TK_OK;
+    if (!tk_ptx_parse(unit->code, &unit->module, &fault) &&
+        (needs_assembler(comp) || !tk_ptx_check_vocabulary(unit->module, &fault)))
+        return TK_OK;
+    if (needs_assembler(comp))
+        return leave_to_assembler(comp, unit, &fault, error);
+    tk_bytes_printf(&comp->log, "%s: error: %s\n", tk_unit_name(unit), fault.message);
+    return tk_reject_source(tk_unit_name(unit), error);
 }
 
 static tk_status take_cubin(tk_compilation *comp, tk_unit *unit, tk_error *error)
@@ -138,6 +149,14 @@ static void adopt_targets(tk_compilation *comp, const tk_unit *units, size_t cou
 }
 
 /* PTX may be linked later, so what it leaves undefined is only worth a warning. */
+static void warn_of_undefined(tk_compilation *comp, const tk_unit *whole, const char *function)
+{
+    tk_bytes_printf(&comp->log,
+                    "%s: warning: %s is defined elsewhere; name that file too to run it\n",
+                    tk_unit_name(whole), tk_demangle(function, &comp->arena));
+    comp->result.program.is_incomplete = true;
+}
+
 static tk_status assemble_whole(tk_compilation *comp, const tk_unit *whole, tk_view *cubin,
                                 tk_error *error)
 {
@@ -152,11 +171,8 @@ static tk_status assemble_whole(tk_compilation *comp, const tk_unit *whole, tk_v
     if (tk_ptx_find_kernel(whole->module, name)) /* the complaint is about something else */
         return status;
     tk_bytes_truncate(&comp->log, logged);
-    tk_bytes_printf(&comp->log,
-                    "%s: warning: %s is defined elsewhere; name that file too to run it\n",
-                    whole->source->name, tk_demangle(name, &comp->arena));
+    warn_of_undefined(comp, whole, name);
     comp->result.program.assembler_report = NULL;
-    comp->result.program.is_incomplete = true;
     return tk_assemble(comp, whole, true, cubin, error);
 }
 
@@ -168,11 +184,14 @@ static tk_status finish_from_ptx(tk_compilation *comp, const tk_unit *units, siz
     tk_status status = count > 1 ? tk_link_ptx(comp, units, count, &whole.code, error) : TK_OK;
     if (!status && !whole.module)
         status = parse_unit(comp, &whole, error);
-    if (!status)
+    if (!status && needs_assembler(comp))
         status = assemble_whole(comp, &whole, &program->code, error);
     if (status)
         return status;
-    tk_describe_ptx(whole.module, program, &comp->arena);
+    program->is_unassembled = !needs_assembler(comp);
+    const char *undefined = tk_describe_ptx(whole.module, program, &comp->arena);
+    if (undefined && program->is_unassembled)
+        warn_of_undefined(comp, &whole, undefined);
     if (!comp->request->cubin) {
         program->code = whole.code;
         return TK_OK;

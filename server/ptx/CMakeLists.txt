@@ -9,5 +9,6 @@ add_library(tk_ptx STATIC
   parse.c
   symbols.c
   usage.c
-  variable.c)
+  variable.c
+  vocabulary.c)
 target_link_libraries(tk_ptx PUBLIC tk_base)

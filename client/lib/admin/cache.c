@@ -255,7 +255,8 @@ tk_status tk_cache_why(tk_cache_handle *cache, const tk_source *sources, size_t 
     if (status)
         return status;
     tk_bundle bundle;
-    status = tk_bundle_create(&bundle, NULL, sources, source_count, &options, &cache->arena, error);
+    status = tk_bundle_create(&bundle, (tk_compile_purpose){0}, sources, source_count, &options,
+                              &cache->arena, error);
     if (!status)
         status = ask_why(cache, &request, &bundle, error);
     tk_bundle_free(&bundle);

@@ -34,7 +34,9 @@ static tk_status add_file(tk_bundle *bundle, tk_bundled_file file, const tk_view
                          file.location.shown, tk_size_text(SIZE_LIMIT).text, FILE_LIMIT);
     if (!status) {
         file.on_disk = !data;
-        file.data = tk_source_decode(data ? *data : tk_bytes_view(&contents), bundle->arena);
+        file.data = data && bundle->request.is_module
+                        ? *data
+                        : tk_source_decode(data ? *data : tk_bytes_view(&contents), bundle->arena);
         tk_bundled_file *kept = tk_arena_copy(bundle->arena, &file, sizeof file);
         *tk_list_add(bundle->arena, &bundle->files) = kept;
         if (!file.is_source)
@@ -331,6 +333,8 @@ static void lay_out(tk_bundle *bundle)
 static tk_status complete(tk_bundle *bundle, tk_error *error)
 {
     tk_status status = TK_OK;
+    if (bundle->request.is_module) /* which includes nothing, and may be very long */
+        bundle->scanned = bundle->files.count;
     do {
         while (!status && bundle->scanned < bundle->files.count)
             status = follow_includes(bundle, bundle->files.items[bundle->scanned++], error);
@@ -355,11 +359,12 @@ static tk_status add_pre_include(tk_bundle *bundle, const char **name, tk_error 
     return status;
 }
 
-tk_status tk_bundle_create(tk_bundle *bundle, const tk_device_info *device,
-                           const tk_source *sources, size_t count,
-                           const tk_compile_options *options, tk_arena *arena, tk_error *error)
+tk_status tk_bundle_create(tk_bundle *bundle, tk_compile_purpose purpose, const tk_source *sources,
+                           size_t count, const tk_compile_options *options, tk_arena *arena,
+                           tk_error *error)
 {
-    *bundle = (tk_bundle){.arena = arena};
+    const tk_device_info *device = purpose.device;
+    *bundle = (tk_bundle){.arena = arena, .request.is_module = purpose.is_module};
     if (!sources || count == 0)
         return tk_fail(error, TK_ERROR_INVALID, "there is nothing to compile");
 

@@ -10,6 +10,11 @@
 #include "base/map.h"
 #include "client/lib/compile/options.h"
 
+typedef struct tk_compile_purpose {
+    const tk_device_info *device; /* if set, its architecture and kind of code are the defaults */
+    bool is_module; /* see CompileRequest. The sources' data must outlive the bundle */
+} tk_compile_purpose;
+
 typedef struct tk_bundled_file {
     tk_location location;
     bool is_source;
@@ -30,10 +35,10 @@ typedef struct tk_bundle {
     tk_map headers; /* by absolute path */
 } tk_bundle;
 
-/* Reads all the files. `device` may be NULL. Free the bundle whatever the outcome. */
-tk_status tk_bundle_create(tk_bundle *bundle, const tk_device_info *device,
-                           const tk_source *sources, size_t count,
-                           const tk_compile_options *options, tk_arena *arena, tk_error *error);
+/* Reads all the files. Free the bundle whatever the outcome. */
+tk_status tk_bundle_create(tk_bundle *bundle, tk_compile_purpose purpose, const tk_source *sources,
+                           size_t count, const tk_compile_options *options, tk_arena *arena,
+                           tk_error *error);
 void tk_bundle_free(tk_bundle *bundle);
 
 /* Adds the headers that the server has asked for, where the client has them and may give them. */

@@ -65,7 +65,7 @@ static tk_words files_read(const tk_bundle *bundle)
     return paths;
 }
 
-tk_status tk_compile_for(tk_client *client, const tk_device_info *device, const tk_source *sources,
+tk_status tk_compile_for(tk_client *client, tk_compile_purpose purpose, const tk_source *sources,
                          size_t source_count, const tk_compile_options *given, tk_program **program,
                          tk_error *error)
 {
@@ -78,7 +78,7 @@ tk_status tk_compile_for(tk_client *client, const tk_device_info *device, const 
     tk_arena arena = {0};
     tk_bundle bundle;
     tk_pb_CompileReply reply;
-    status = tk_bundle_create(&bundle, device, sources, source_count, &options, &arena, error);
+    status = tk_bundle_create(&bundle, purpose, sources, source_count, &options, &arena, error);
     if (!status)
         status = converse(client, &bundle, &reply, error);
     if (!status) {
@@ -102,5 +102,6 @@ tk_status tk_compile_for(tk_client *client, const tk_device_info *device, const 
 tk_status tk_compile(tk_client *client, const tk_source *sources, size_t source_count,
                      const tk_compile_options *options, tk_program **program, tk_error *error)
 {
-    return tk_compile_for(client, NULL, sources, source_count, options, program, error);
+    return tk_compile_for(client, (tk_compile_purpose){0}, sources, source_count, options, program,
+                          error);
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "client/lib/compile/compile.h"
 #include "client/lib/compile/program.h"
+#include "client/lib/drop_in.h"
 #include "client/lib/session/handles.h"
 
 /* Leaves room in a message for the commands that share its batch. */
@@ -78,16 +79,31 @@ tk_status tk_module_load(tk_session *session, tk_program *program, tk_module **m
     return status;
 }
 
-tk_status tk_module_compile(tk_session *session, const tk_source *sources, size_t source_count,
-                            const tk_compile_options *options, tk_module **module, tk_error *error)
+static tk_status compile_and_load(tk_session *session, bool is_module, const tk_source *sources,
+                                  size_t count, const tk_compile_options *options,
+                                  tk_module **module, tk_error *error)
 {
     tk_program *program = NULL;
-    tk_status status = tk_compile_for(session->client, session->info.device, sources, source_count,
-                                      options, &program, error);
+    tk_compile_purpose purpose = {session->info.device, is_module};
+    tk_status status =
+        tk_compile_for(session->client, purpose, sources, count, options, &program, error);
     if (!status)
         status = tk_module_load(session, program, module, error);
     tk_program_destroy(program);
     return status;
+}
+
+tk_status tk_module_compile(tk_session *session, const tk_source *sources, size_t source_count,
+                            const tk_compile_options *options, tk_module **module, tk_error *error)
+{
+    return compile_and_load(session, false, sources, source_count, options, module, error);
+}
+
+tk_status tk_module_load_built(tk_session *session, const tk_source *sources, size_t source_count,
+                               const tk_compile_options *options, tk_module **module,
+                               tk_error *error)
+{
+    return compile_and_load(session, true, sources, source_count, options, module, error);
 }
 
 void tk_module_unload(tk_module *module)

@@ -151,6 +151,7 @@ tk_digest_text tk_program_key(const tk_pb_CompileRequest *request, tk_toolchain 
     tk_hasher_add_number(hasher, request->cubin);
     tk_hasher_add_number(hasher, request->lines);
     tk_hasher_add_number(hasher, request->debug);
+    tk_hasher_add_number(hasher, request->is_module);
     return finish_key(hasher);
 }
 

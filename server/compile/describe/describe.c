@@ -7,6 +7,9 @@
 #include "server/compile/link/ptx_linker.h"
 #include "server/ptx/usage.h"
 
+/* What every driver defines for a module. */
+#define SYSTEM_CALLS "vprintf malloc free __assertfail"
+
 static tk_type float_type(const tk_ptx_variable *variable)
 {
     if (variable->type == TK_PTX_F32)
@@ -39,16 +42,15 @@ static uint32_t thread_count(const uint32_t size[3])
     return size[0] * TK_MAX(size[1], 1) * TK_MAX(size[2], 1);
 }
 
-static tk_pb_KernelInfo describe_kernel(const tk_ptx_module *module, tk_ptx_function *kernel,
-                                        tk_arena *arena)
+static tk_pb_KernelInfo describe_kernel(const tk_ptx_usage *usage, tk_arena *arena)
 {
-    tk_ptx_usage usage = tk_ptx_usage_of(module, kernel, arena);
+    const tk_ptx_function *kernel = usage->functions.items[0];
     uint32_t required = thread_count(kernel->required_threads);
     tk_pb_KernelInfo info = {
         .symbol = kernel->name,
         .max_threads = required ? required : thread_count(kernel->max_threads),
-        .shared_size = usage.static_shared_bytes,
-        .needs_dynamic_shared = usage.uses_dynamic_shared,
+        .shared_size = usage->static_shared_bytes,
+        .needs_dynamic_shared = usage->uses_dynamic_shared,
     };
     for (size_t i = 0; i < kernel->parameters.count; i++)
         *tk_list_add(arena, &info.parameters) =
@@ -56,12 +58,26 @@ static tk_pb_KernelInfo describe_kernel(const tk_ptx_module *module, tk_ptx_func
     return info;
 }
 
-void tk_describe_ptx(const tk_ptx_module *module, tk_pb_Program *program, tk_arena *arena)
+static const char *first_undefined(const tk_ptx_usage *usage)
 {
+    for (size_t i = 0; i < usage->functions.count; i++) {
+        const tk_ptx_function *function = usage->functions.items[i];
+        if (!function->has_body && !tk_matches_any(SYSTEM_CALLS, function->name))
+            return function->name;
+    }
+    return NULL;
+}
+
+const char *tk_describe_ptx(const tk_ptx_module *module, tk_pb_Program *program, tk_arena *arena)
+{
+    const char *undefined = NULL;
     for (size_t i = 0; i < module->functions.count; i++) {
         tk_ptx_function *function = module->functions.items[i];
-        if (function->is_kernel && function->has_body)
-            *tk_list_add(arena, &program->kernels) = describe_kernel(module, function, arena);
+        if (!function->is_kernel || !function->has_body)
+            continue;
+        tk_ptx_usage usage = tk_ptx_usage_of(module, function, arena);
+        *tk_list_add(arena, &program->kernels) = describe_kernel(&usage, arena);
+        undefined = undefined ? undefined : first_undefined(&usage);
     }
     for (size_t i = 0; i < module->variables.count; i++) {
         const tk_ptx_variable *variable = module->variables.items[i];
@@ -74,6 +90,7 @@ void tk_describe_ptx(const tk_ptx_module *module, tk_pb_Program *program, tk_are
             .constant = variable->space == TK_PTX_CONST,
         };
     }
+    return undefined;
 }
 
 /* What a symbol was called in its own file. */

@@ -4,8 +4,8 @@
 
 #include "server/compile/core/unit.h"
 
-/* Lists them by symbol and size. */
-void tk_describe_ptx(const tk_ptx_module *module, tk_pb_Program *program, tk_arena *arena);
+/* Lists them by symbol and size. Returns a function that a kernel needs and lacks, or NULL. */
+const char *tk_describe_ptx(const tk_ptx_module *module, tk_pb_Program *program, tk_arena *arena);
 
 /* Adds names and types, from the symbols and from what the front ends have learnt. */
 void tk_describe_names(const tk_unit *units, size_t count, tk_pb_Program *program, tk_arena *arena);

@@ -166,8 +166,8 @@ static CUresult compile(build *job, const tk_image *image, tk_cuda_device *devic
                                   .on_log = keep_log,
                                   .log_context = &job->log};
     tk_cuda_wait_begin();
-    tk_status status = tk_module_compile(device->session, job->sources.items, job->sources.count,
-                                         &options, module, &error);
+    tk_status status = tk_module_load_built(device->session, job->sources.items, job->sources.count,
+                                            &options, module, &error);
     tk_cuda_wait_end();
     if (!status && image->is_final)
         status = check_complete(*module, &error);
