@@ -10,12 +10,16 @@ function(tk_drop_in kind name soversion)
   set(generated ${out}/per_thread.c ${out}/refusals.c ${out}/tables.c)
   if(kind STREQUAL driver)
     list(APPEND generated ${out}/stubs.c ${out}/fallbacks.h ${out}/enabling.h)
+    list(TRANSFORM ARGN PREPEND driver/)
+    set(library driver)
   else()
     list(APPEND generated ${out}/aliases.c)
+    list(TRANSFORM ARGN PREPEND runtime/)
+    set(library ${soversion})
   endif()
-  tk_generate_from_calls(entry_points.py ARGUMENTS ${kind} ${out} OUTPUT ${generated}
-                         DEPENDS aliases.py runtime/aliases.txt stubs.py)
-  list(TRANSFORM ARGN PREPEND ${kind}/)
+  tk_generate_from_calls(entry_points.py ARGUMENTS ${library} ${out} OUTPUT ${generated}
+                         DEPENDS aliases.py driver/versions.txt runtime/aliases.txt
+                                 runtime/versions.txt stubs.py)
   add_library(telekern_${kind} SHARED messages.c ${ARGN} ${generated})
   target_link_libraries(telekern_${kind} PRIVATE tk_base cuda_headers ${CMAKE_DL_LIBS})
   target_compile_definitions(telekern_${kind} PRIVATE CUDA_ENABLE_DEPRECATED)
@@ -70,27 +74,35 @@ tk_drop_in(driver cuda 1
   versions.c)
 target_link_libraries(telekern_driver PRIVATE telekern tk_cuda_images)
 
-tk_drop_in(runtime cudart 13
-  copies.c
-  devices.c
-  functions.c
-  launch.c
-  memory.c
-  properties.c
-  registry.c
-  state.c
-  streams.c)
-target_link_libraries(telekern_runtime PRIVATE telekern_driver)
-target_link_options(telekern_runtime PRIVATE
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/runtime/exports.map)
+foreach(major 12 13)
+  tk_drop_in(runtime_${major} cudart ${major}
+    copies.c
+    cuda_${major}.c
+    devices.c
+    functions.c
+    launch.c
+    memory.c
+    properties.c
+    registry.c
+    state.c
+    streams.c)
+  set(exports ${CMAKE_CURRENT_BINARY_DIR}/runtime_${major}/exports.map)
+  configure_file(runtime/exports.map.in ${exports} @ONLY)
+  target_link_libraries(telekern_runtime_${major} PRIVATE telekern_driver)
+  target_link_options(telekern_runtime_${major} PRIVATE LINKER:--version-script=${exports})
+endforeach()
+# Only one can be libcudart.so.
+set_target_properties(telekern_runtime_12 PROPERTIES SUFFIX .so.12)
+set_property(TARGET telekern_runtime_12 PROPERTY SOVERSION)
 
 # For the manual.
 set(supported ${CMAKE_CURRENT_BINARY_DIR}/cuda-functions.md)
 add_custom_command(
   OUTPUT ${supported}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/list_supported.py ${supported}
-          ${CMAKE_NM} $<TARGET_FILE:telekern_driver> $<TARGET_FILE:telekern_runtime>
-  DEPENDS list_supported.py telekern_driver telekern_runtime)
+          ${CMAKE_NM} $<TARGET_FILE:telekern_driver> $<TARGET_FILE:telekern_runtime_13>
+          $<TARGET_FILE:telekern_runtime_12>
+  DEPENDS list_supported.py telekern_driver telekern_runtime_12 telekern_runtime_13)
 add_custom_target(cuda_functions ALL DEPENDS ${supported})
 install(FILES ${supported} DESTINATION share/doc/telekern/docs)
 

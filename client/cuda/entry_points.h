@@ -18,6 +18,10 @@ extern const tk_entry_point tk_entry_points[];
 /* Each library says how it fails a call. */
 int tk_cuda_refuse_call(const char *name);
 
+/* The same from outside, for functions that are newer than the library. */
+TK_EXPORTED int cuTelekernRefuse(const char *name);
+TK_EXPORTED int cudaTelekernRefuse(const char *name);
+
 #define TK_REFUSED(symbol)                             \
     int symbol(void);                                  \
     TK_EXPORTED __attribute__((weak)) int symbol(void) \

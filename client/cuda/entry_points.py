@@ -1,6 +1,8 @@
 """Writes the parts of a drop-in library that follow from NVIDIA's headers.
 
-Usage: entry_points.py driver|runtime OUT_FOLDER INCLUDE_FOLDER COMPILER...
+Usage: entry_points.py driver|12|13 OUT_FOLDER INCLUDE_FOLDER COMPILER...
+
+A number is a major version of the runtime.
 
 refusals.c    a weak definition of every function, which a real one replaces
 per_thread.c  the _ptsz and _ptds forms, for which the null stream is the thread's own
@@ -29,6 +31,7 @@ from cuda_headers import (
     versions,
 )
 
+OLDEST_HEADERS = 13000
 PER_THREAD = re.compile(r"_pt(sz|ds)$")
 
 
@@ -94,28 +97,51 @@ def version_table(known: list[Version]) -> str:
     return text + "    {NULL, 0, 0, NULL},\n};\n"
 
 
-def main(kind: str, out: Path, include: Path, compiler: list[str]) -> None:
-    api = APIS[kind]
+def listed(path: str) -> list[tuple[str, str]]:
+    """The first word of each line of a versions.txt, with each of the names after it."""
+    text = (Path(__file__).parent / path).read_text()
+    lines = [line.partition("#")[0].split() for line in text.splitlines()]
+    return [(words[0], name) for words in lines for name in words[1:]]
+
+
+def driver_versions(include: Path) -> list[Version]:
+    typedefs = read_all(include, ("cudaTypedefs.h", *APIS["driver"].unparsed))
+    for since, name in listed("driver/versions.txt"):
+        plain = PER_THREAD.sub("", name)
+        typedefs += f"(*PFN_{plain}_v{since}{name.removeprefix(plain)})"
+    return versions(typedefs)
+
+
+def main(library: str, out: Path, include: Path, compiler: list[str]) -> None:
+    api = APIS["driver" if library == "driver" else "runtime"]
     text = preprocess(api.header, include, compiler)
     functions = prototypes(text, api.result)
-    unparsed = read_all(include, api.unparsed)
-    tables = f'#include "client/cuda/entry_points.h"\n\n{error_names(api, text)}'
-    symbols = set(functions) | set(re.findall(r"cudaError_t CUDARTAPI (cuda\w+)\(", unparsed))
-    out.mkdir(parents=True, exist_ok=True)
-    known = versions(read_all(include, ("cudaTypedefs.h",)) + unparsed)
+    known = driver_versions(include)
     table = Table(include, compiler)
-    if kind == "runtime":
-        (out / "aliases.c").write_text(aliases.source(functions, table.prototypes, known))
-    else:
-        symbols |= {each.symbol for each in known}
+    tables = f'#include "client/cuda/entry_points.h"\n\n{error_names(api, text)}'
+    out.mkdir(parents=True, exist_ok=True)
+
+    # What versions.txt lists is written by hand, whatever the headers have of it.
+    if library == "driver":
+        by_hand = {each.symbol for each in known if each.since > OLDEST_HEADERS}
+        symbols = set(functions) | {each.symbol for each in known}
         tables += version_table(known)
         rows = table.forwarded
         (out / "stubs.c").write_text(stubs.source(rows))
         (out / "fallbacks.h").write_text(stubs.fallbacks(rows))
         (out / "enabling.h").write_text(stubs.attribute_rows(rows))
+    else:
+        others = listed("runtime/versions.txt")
+        by_hand = {name for _, name in others}
+        interop = re.findall(r"cudaError_t CUDARTAPI (cuda\w+)\(", read_all(include, api.unparsed))
+        symbols = {*functions, *interop} - by_hand
+        symbols |= {name for majors, name in others if library in majors.split(",")}
+        plain = [each for each in known if each.since <= OLDEST_HEADERS]
+        (out / "aliases.c").write_text(aliases.source(functions, table.prototypes, plain))
 
+    generated = {name: it for name, it in functions.items() if name not in by_hand}
     (out / "refusals.c").write_text(refusals(sorted(symbols)))
-    (out / "per_thread.c").write_text(per_thread(api, functions))
+    (out / "per_thread.c").write_text(per_thread(api, generated))
     (out / "tables.c").write_text(tables)
 
 

@@ -13,7 +13,9 @@ def main(out: Path, nm: str, libraries: list[str]) -> None:
     text = "# The CUDA functions that the drop-in supports\n\nSee [drop-in.md](drop-in.md).\n"
     for library in libraries:
         symbols = subprocess.check_output([nm, "-D", "--defined-only", library], text=True)
-        names = set(re.findall(r" T (cu[a-zA-Z0-9]+)(?:_v\d+)?(?:@|$)", symbols, re.M))
+        names = set(
+            re.findall(r" T (?!\w*Telekern)(cu[a-zA-Z0-9]+)(?:_v\d+)?(?:@|$)", symbols, re.M)
+        )
         text += f"\n## {Path(library).name}\n\n" + "".join(f"- `{n}`\n" for n in sorted(names))
     out.write_text(text)
 

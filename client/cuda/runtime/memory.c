@@ -1,4 +1,6 @@
 /* Allocating, and asking about memory. Unlike the driver, the runtime allows a size of zero. */
+#include <string.h>
+
 #include "client/cuda/runtime/runtime.h"
 
 /* The largest access that the driver can be told to expect in a row. */
@@ -30,17 +32,18 @@ static int allocate_box(struct cudaPitchedPtr *box, struct cudaExtent extent)
     return allocate_rows(&box->ptr, &box->pitch, extent.width, rows);
 }
 
-static int describe(const void *pointer, struct cudaPointerAttributes *attributes)
+int tk_describe_pointer(const void *pointer, void *attributes, size_t size)
 {
     if (!attributes)
         return cudaErrorInvalidValue;
     CUpointer_attribute which[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER};
-    void *places[] = {&attributes->type, &attributes->device, &attributes->devicePointer,
-                      &attributes->hostPointer};
-    *attributes = (struct cudaPointerAttributes){0};
-    return (int)cuPointerGetAttributes(TK_COUNT(which), which, places, (CUdeviceptr)pointer);
+    struct cudaPointerAttributes all = {0};
+    void *places[] = {&all.type, &all.device, &all.devicePointer, &all.hostPointer};
+    CUresult result = cuPointerGetAttributes(TK_COUNT(which), which, places, (CUdeviceptr)pointer);
+    memcpy(attributes, &all, size);
+    return (int)result;
 }
 
 cudaError_t cudaMalloc(void **address, size_t size)
@@ -63,11 +66,6 @@ cudaError_t cudaFree(void *address)
 {
     return TK_IN_CONTEXT(address ? cuMemFree((CUdeviceptr)address)
                                  : cuCtxGetCacheConfig(&(CUfunc_cache){0}));
-}
-
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer)
-{
-    return TK_AFTER_INIT(describe(pointer, attributes));
 }
 
 cudaError_t cudaGetSymbolAddress(void **address, const void *symbol)

@@ -3,88 +3,101 @@
 
 #include "client/cuda/runtime/runtime.h"
 
-#define FIELD(field, attribute) \
-    {offsetof(struct cudaDeviceProp, field), CU_DEVICE_ATTRIBUTE_##attribute}
+#define ABSENT 0
+
+#define FIELD(field, offset_in_12, attribute) \
+    {offsetof(struct cudaDeviceProp, field), offset_in_12, CU_DEVICE_ATTRIBUTE_##attribute}
+#define REMOVED_FIELD(offset_in_12, attribute) \
+    {ABSENT, offset_in_12, CU_DEVICE_ATTRIBUTE_##attribute}
 
 /* The fields that are left out describe what these libraries lack, such as textures, and stay 0. */
 static const struct {
-    size_t offset;
+    size_t offset, offset_in_12;
     CUdevice_attribute attribute;
 } fields[] = {
-    FIELD(sharedMemPerBlock, MAX_SHARED_MEMORY_PER_BLOCK),
-    FIELD(regsPerBlock, MAX_REGISTERS_PER_BLOCK),
-    FIELD(warpSize, WARP_SIZE),
-    FIELD(memPitch, MAX_PITCH),
-    FIELD(maxThreadsPerBlock, MAX_THREADS_PER_BLOCK),
-    FIELD(maxThreadsDim[0], MAX_BLOCK_DIM_X),
-    FIELD(maxThreadsDim[1], MAX_BLOCK_DIM_Y),
-    FIELD(maxThreadsDim[2], MAX_BLOCK_DIM_Z),
-    FIELD(maxGridSize[0], MAX_GRID_DIM_X),
-    FIELD(maxGridSize[1], MAX_GRID_DIM_Y),
-    FIELD(maxGridSize[2], MAX_GRID_DIM_Z),
-    FIELD(totalConstMem, TOTAL_CONSTANT_MEMORY),
-    FIELD(major, COMPUTE_CAPABILITY_MAJOR),
-    FIELD(minor, COMPUTE_CAPABILITY_MINOR),
-    FIELD(textureAlignment, TEXTURE_ALIGNMENT),
-    FIELD(texturePitchAlignment, TEXTURE_PITCH_ALIGNMENT),
-    FIELD(multiProcessorCount, MULTIPROCESSOR_COUNT),
-    FIELD(canMapHostMemory, CAN_MAP_HOST_MEMORY),
-    FIELD(concurrentKernels, CONCURRENT_KERNELS),
-    FIELD(ECCEnabled, ECC_ENABLED),
-    FIELD(pciBusID, PCI_BUS_ID),
-    FIELD(pciDeviceID, PCI_DEVICE_ID),
-    FIELD(pciDomainID, PCI_DOMAIN_ID),
-    FIELD(asyncEngineCount, ASYNC_ENGINE_COUNT),
-    FIELD(unifiedAddressing, UNIFIED_ADDRESSING),
-    FIELD(memoryBusWidth, GLOBAL_MEMORY_BUS_WIDTH),
-    FIELD(l2CacheSize, L2_CACHE_SIZE),
-    FIELD(maxThreadsPerMultiProcessor, MAX_THREADS_PER_MULTIPROCESSOR),
-    FIELD(globalL1CacheSupported, GLOBAL_L1_CACHE_SUPPORTED),
-    FIELD(localL1CacheSupported, LOCAL_L1_CACHE_SUPPORTED),
-    FIELD(sharedMemPerMultiprocessor, MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
-    FIELD(regsPerMultiprocessor, MAX_REGISTERS_PER_MULTIPROCESSOR),
-    FIELD(isMultiGpuBoard, MULTI_GPU_BOARD),
-    FIELD(multiGpuBoardGroupID, MULTI_GPU_BOARD_GROUP_ID),
-    FIELD(hostNativeAtomicSupported, HOST_NATIVE_ATOMIC_SUPPORTED),
-    FIELD(computePreemptionSupported, COMPUTE_PREEMPTION_SUPPORTED),
-    FIELD(cooperativeLaunch, COOPERATIVE_LAUNCH),
-    FIELD(sharedMemPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-    FIELD(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR),
-    FIELD(accessPolicyMaxWindowSize, MAX_ACCESS_POLICY_WINDOW_SIZE),
-    FIELD(reservedSharedMemPerBlock, RESERVED_SHARED_MEMORY_PER_BLOCK),
-    FIELD(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
-    FIELD(hostRegisterReadOnlySupported, READ_ONLY_HOST_REGISTER_SUPPORTED),
-    FIELD(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED),
-    FIELD(deviceNumaConfig, NUMA_CONFIG),
-    FIELD(deviceNumaId, NUMA_ID),
-    FIELD(mpsEnabled, MPS_ENABLED),
-    FIELD(hostNumaId, HOST_NUMA_ID),
-    FIELD(gpuPciDeviceID, GPU_PCI_DEVICE_ID),
-    FIELD(gpuPciSubsystemID, GPU_PCI_SUBSYSTEM_ID),
+    FIELD(sharedMemPerBlock, 296, MAX_SHARED_MEMORY_PER_BLOCK),
+    FIELD(regsPerBlock, 304, MAX_REGISTERS_PER_BLOCK),
+    FIELD(warpSize, 308, WARP_SIZE),
+    FIELD(memPitch, 312, MAX_PITCH),
+    FIELD(maxThreadsPerBlock, 320, MAX_THREADS_PER_BLOCK),
+    FIELD(maxThreadsDim[0], 324, MAX_BLOCK_DIM_X),
+    FIELD(maxThreadsDim[1], 328, MAX_BLOCK_DIM_Y),
+    FIELD(maxThreadsDim[2], 332, MAX_BLOCK_DIM_Z),
+    FIELD(maxGridSize[0], 336, MAX_GRID_DIM_X),
+    FIELD(maxGridSize[1], 340, MAX_GRID_DIM_Y),
+    FIELD(maxGridSize[2], 344, MAX_GRID_DIM_Z),
+    FIELD(totalConstMem, 352, TOTAL_CONSTANT_MEMORY),
+    FIELD(major, 360, COMPUTE_CAPABILITY_MAJOR),
+    FIELD(minor, 364, COMPUTE_CAPABILITY_MINOR),
+    FIELD(textureAlignment, 368, TEXTURE_ALIGNMENT),
+    FIELD(texturePitchAlignment, 376, TEXTURE_PITCH_ALIGNMENT),
+    FIELD(multiProcessorCount, 388, MULTIPROCESSOR_COUNT),
+    FIELD(canMapHostMemory, 400, CAN_MAP_HOST_MEMORY),
+    FIELD(concurrentKernels, 576, CONCURRENT_KERNELS),
+    FIELD(ECCEnabled, 580, ECC_ENABLED),
+    FIELD(pciBusID, 584, PCI_BUS_ID),
+    FIELD(pciDeviceID, 588, PCI_DEVICE_ID),
+    FIELD(pciDomainID, 592, PCI_DOMAIN_ID),
+    FIELD(asyncEngineCount, 600, ASYNC_ENGINE_COUNT),
+    FIELD(unifiedAddressing, 604, UNIFIED_ADDRESSING),
+    FIELD(memoryBusWidth, 612, GLOBAL_MEMORY_BUS_WIDTH),
+    FIELD(l2CacheSize, 616, L2_CACHE_SIZE),
+    FIELD(maxThreadsPerMultiProcessor, 624, MAX_THREADS_PER_MULTIPROCESSOR),
+    FIELD(globalL1CacheSupported, 632, GLOBAL_L1_CACHE_SUPPORTED),
+    FIELD(localL1CacheSupported, 636, LOCAL_L1_CACHE_SUPPORTED),
+    FIELD(sharedMemPerMultiprocessor, 640, MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+    FIELD(regsPerMultiprocessor, 648, MAX_REGISTERS_PER_MULTIPROCESSOR),
+    FIELD(isMultiGpuBoard, 656, MULTI_GPU_BOARD),
+    FIELD(multiGpuBoardGroupID, 660, MULTI_GPU_BOARD_GROUP_ID),
+    FIELD(hostNativeAtomicSupported, 664, HOST_NATIVE_ATOMIC_SUPPORTED),
+    FIELD(computePreemptionSupported, 680, COMPUTE_PREEMPTION_SUPPORTED),
+    FIELD(cooperativeLaunch, 688, COOPERATIVE_LAUNCH),
+    FIELD(sharedMemPerBlockOptin, 696, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+    FIELD(maxBlocksPerMultiProcessor, 712, MAX_BLOCKS_PER_MULTIPROCESSOR),
+    FIELD(accessPolicyMaxWindowSize, 716, MAX_ACCESS_POLICY_WINDOW_SIZE),
+    FIELD(reservedSharedMemPerBlock, 720, RESERVED_SHARED_MEMORY_PER_BLOCK),
+    FIELD(hostRegisterSupported, 728, HOST_REGISTER_SUPPORTED),
+    FIELD(hostRegisterReadOnlySupported, 736, READ_ONLY_HOST_REGISTER_SUPPORTED),
+    FIELD(memoryPoolsSupported, 744, MEMORY_POOLS_SUPPORTED),
+    FIELD(deviceNumaConfig, ABSENT, NUMA_CONFIG),
+    FIELD(deviceNumaId, ABSENT, NUMA_ID),
+    FIELD(mpsEnabled, ABSENT, MPS_ENABLED),
+    FIELD(hostNumaId, ABSENT, HOST_NUMA_ID),
+    FIELD(gpuPciDeviceID, ABSENT, GPU_PCI_DEVICE_ID),
+    FIELD(gpuPciSubsystemID, ABSENT, GPU_PCI_SUBSYSTEM_ID),
+    REMOVED_FIELD(348, CLOCK_RATE),
+    REMOVED_FIELD(384, GPU_OVERLAP),
+    REMOVED_FIELD(392, KERNEL_EXEC_TIMEOUT),
+    REMOVED_FIELD(608, MEMORY_CLOCK_RATE),
+    REMOVED_FIELD(668, SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
 };
 
-/* An int goes into the low half of a size_t, since CUDA's machines are little-endian. */
-static CUresult describe(int device, struct cudaDeviceProp *properties)
+/*
+ * The name, UUID and size come before the first difference between the versions. An int goes into
+ * the low half of a size_t, since CUDA's machines are little-endian.
+ */
+int tk_describe_device(int device, tk_layout layout, void *properties, size_t size)
 {
+    union {
+        struct cudaDeviceProp head;
+        char bytes[TK_PROPERTIES_SIZE_12];
+    } all;
     if (!properties)
-        return CUDA_ERROR_INVALID_VALUE;
-    struct cudaDeviceProp all = {0};
-    CUresult result = cuDeviceGetName(all.name, sizeof all.name, device)
-                      ?: cuDeviceGetUuid(&all.uuid, device)
-                      ?: cuDeviceTotalMem(&all.totalGlobalMem, device);
+        return cudaErrorInvalidValue;
+    memset(&all, 0, sizeof all);
+    CUresult result = cuDeviceGetName(all.head.name, sizeof all.head.name, device)
+                      ?: cuDeviceGetUuid(&all.head.uuid, device)
+                      ?: cuDeviceTotalMem(&all.head.totalGlobalMem, device);
     for (size_t i = 0; !result && i < TK_COUNT(fields); i++) {
         int value = 0;
+        size_t offset = layout == TK_LAYOUT_12 ? fields[i].offset_in_12 : fields[i].offset;
         result = cuDeviceGetAttribute(&value, fields[i].attribute, device);
-        memcpy((char *)&all + fields[i].offset, &value, sizeof value);
+        if (offset != ABSENT)
+            memcpy(all.bytes + offset, &value, sizeof value);
     }
     if (!result)
-        *properties = all;
-    return result;
-}
-
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
-{
-    return TK_AFTER_INIT(describe(device, properties));
+        memcpy(properties, &all, size);
+    return (int)result;
 }
 
 /* Programs build these at start-up, whether or not they go on to use textures. */

@@ -1,6 +1,9 @@
 /*
  * The drop-in libcudart, which does its work through the public Driver API. The two APIs share
  * their handles and the numbers of their errors, flags and attributes.
+ *
+ * It is linked twice, with cuda_12.c and with cuda_13.c, which hold all that the versions do not
+ * share. As with NVIDIA's, each copy in a process has its own registry and last error.
  */
 #ifndef TK_CUDA_RUNTIME_RUNTIME_H
 #define TK_CUDA_RUNTIME_RUNTIME_H
@@ -42,6 +45,28 @@ static inline CUstream tk_stream_of(cudaStream_t stream)
 {
     return !stream && tk_null_stream_is_own ? CU_STREAM_PER_THREAD : stream;
 }
+
+/* cuda_12.c or cuda_13.c */
+
+extern const int tk_runtime_version;
+
+/* properties.c and memory.c. These write the first `size` bytes of the struct. */
+
+typedef enum tk_layout {
+    TK_LAYOUT_12,
+    TK_LAYOUT_13
+} tk_layout;
+
+#define TK_PROPERTIES_SIZE_12 1032
+
+int tk_describe_device(int device, tk_layout layout, void *properties, size_t size);
+int tk_describe_pointer(const void *pointer, void *attributes, size_t size);
+
+/* streams.c. CUDA 13's cudaStreamGetCaptureInfo. */
+cudaError_t tk_describe_capture(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
+                                unsigned long long *id, cudaGraph_t *graph,
+                                const cudaGraphNode_t **dependencies,
+                                const cudaGraphEdgeData **edges, size_t *count);
 
 /* registry.c */
 

@@ -24,6 +24,11 @@ int tk_cuda_refuse_call(const char *name)
     return (int)tk_remember(cudaErrorNotSupported);
 }
 
+int cudaTelekernRefuse(const char *name)
+{
+    return tk_cuda_refuse_call(name);
+}
+
 /* Each is retained once, for good. Retaining it again starts it anew after a reset. */
 int tk_start_device(int device, CUcontext *context)
 {
@@ -131,7 +136,7 @@ cudaError_t cudaRuntimeGetVersion(int *version)
 {
     if (!version)
         return tk_note(cudaErrorInvalidValue);
-    *version = CUDART_VERSION;
+    *version = tk_runtime_version;
     return cudaSuccess;
 }
 
@@ -148,5 +153,6 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **address, u
 cudaError_t cudaGetDriverEntryPoint(const char *name, void **address, unsigned long long flags,
                                     enum cudaDriverEntryPointQueryResult *status)
 {
-    return cudaGetDriverEntryPointByVersion(name, address, CUDART_VERSION, flags, status);
+    return cudaGetDriverEntryPointByVersion(name, address, (unsigned)tk_runtime_version, flags,
+                                            status);
 }

@@ -10,3 +10,13 @@ cudaError_t cudaEventCreate(cudaEvent_t *event)
 {
     return TK_IN_CONTEXT(cuEventCreate(event, CU_EVENT_DEFAULT));
 }
+
+cudaError_t tk_describe_capture(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
+                                unsigned long long *id, cudaGraph_t *graph,
+                                const cudaGraphNode_t **dependencies,
+                                const cudaGraphEdgeData **edges, size_t *count)
+{
+    return TK_IN_CONTEXT(cuStreamGetCaptureInfo(
+        tk_stream_of(stream), (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph,
+        dependencies, (const CUgraphEdgeData **)edges, count));
+}

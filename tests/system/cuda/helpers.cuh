@@ -60,6 +60,6 @@ inline CUcontext new_context(unsigned flags = 0)
 {
     CUcontext made;
     OK(cuInit(0));
-    OK(cuCtxCreate(&made, nullptr, flags, 0));
+    OK(cuCtxCreate_v4(&made, nullptr, flags, 0));
     return made;
 }

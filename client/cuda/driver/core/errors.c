@@ -68,6 +68,11 @@ int tk_cuda_refuse_call(const char *name)
     return tk_cuda_refuse(name);
 }
 
+int cuTelekernRefuse(const char *name)
+{
+    return tk_cuda_refuse_call(name);
+}
+
 CUresult cuGetErrorName(CUresult error, const char **name)
 {
     return name && (*name = tk_cuda_error_name((int)error)) ? CUDA_SUCCESS
