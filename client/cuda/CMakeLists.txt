@@ -111,3 +111,7 @@ target_link_libraries(telekern_nvrtc PRIVATE tk_base cuda_headers ${CMAKE_DL_LIB
 target_link_options(telekern_nvrtc PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(telekern_nvrtc PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_subdirectory(audit)
+endif()

@@ -19,6 +19,7 @@ add_library(telekern SHARED
   compile/scan.c
   admin/debugger.c
   connect/devices.c
+  connect/drop_in_paths.c
   connect/endpoint.c
   runtime/drop_in.c
   session/address_range.c

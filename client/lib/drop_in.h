@@ -1,14 +1,15 @@
-/* The drop-in libcuda and libcudart: where they are, and what libtelekern exports for them alone.
- */
+/* What libtelekern exports for the drop-in alone. */
 #ifndef TK_CLIENT_LIB_DROP_IN_H
 #define TK_CLIENT_LIB_DROP_IN_H
 
 #include <telekern.h>
 
-/* Off every search path but that of `exec`. */
-#define TK_DROP_IN_FOLDER "lib/telekern-cuda"
-#define TK_DROP_IN_RUNTIME "libcudart.so.13"
-#define TK_DROP_IN_NVRTC "libtelekern_nvrtc.so"
+/*
+ * Changes this process's environment so that its children get this installation's drop-in, or none.
+ * The user's own entries of LD_LIBRARY_PATH, LD_AUDIT and PATH stay.
+ */
+TK_API tk_status tk_drop_in_join_paths(tk_error *error);
+TK_API void tk_drop_in_leave_paths(void);
 
 /* The CUresult of the command whose failure a wait has just returned to this thread, or 0. Once. */
 TK_API int tk_take_driver_result(const tk_error *failure);

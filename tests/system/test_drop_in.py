@@ -206,6 +206,7 @@ def test_second_run_compiles_nothing(on_cpu, fresh):
         ("caller.cu", "-DWHOLE --compress-mode=none"),
         ("caller.cu", "-DWHOLE --compress-mode=speed"),
         ("caller.cu", "-DWHOLE -G"),
+        ("caller.cu", "-DWHOLE -cudart static"),
         ("caller.cu", "-DWHOLE -Xlinker --disable-new-dtags,-rpath,{toolkit}"),
         ("caller.cu callee.cu", "-rdc=true"),
     ],
@@ -218,7 +219,6 @@ def test_ways_to_build(on_device, sources, flags):
 @pytest.mark.parametrize(
     ("flags", "remedy"),
     [
-        ("-cudart static", "nvcc -cudart shared"),
         ("-gencode arch=compute_80,code=sm_80", "-gencode arch=compute_80,code=compute_80"),
         ("-arch=sm_90", "-gencode arch=compute_80,code=compute_80"),
     ],

@@ -10,6 +10,7 @@
 #include "client/cli/exec/linkage.h"
 #include "client/cli/profile/profiler.h"
 #include "client/lib/drop_in.h"
+#include "client/lib/drop_in_files.h"
 
 /* As with env and timeout: Telekern's own failure, apart from any usual status of a program. */
 enum {
@@ -75,43 +76,23 @@ static void export_pycuda_flags(tk_arena *arena)
         export(name, tk_arena_printf(arena, "%s%s-lineinfo", flags, *flags ? " " : ""));
 }
 
-static void preload(const char *folder, const char *library, tk_arena *arena)
-{
-    const char *others = tk_text_or(getenv("LD_PRELOAD"), "");
-    if (!strpbrk(folder, " :"))
-        export("LD_PRELOAD",
-               tk_arena_printf(arena, "%s%s%s/%s", others, *others ? ":" : "", folder, library));
-}
-
-/* Only what is needed: every process that the program starts will load it too. */
-static void preload_for(const char *program, const char *folder, tk_arena *arena)
+/* Only if it is needed: every process that the program starts will load it too. */
+static void preload_for(const char *program, tk_arena *arena)
 {
     char *path = strchr(program, '/') ? tk_strdup(program) : tk_program_find(program);
-    tk_linkage linkage = path ? tk_linkage_read(path) : (tk_linkage){0};
-    if (linkage.has_rpath && linkage.needs_runtime)
-        preload(folder, TK_DROP_IN_RUNTIME, arena);
-    if (linkage.needs_nvrtc)
-        preload(folder, TK_DROP_IN_NVRTC, arena);
+    char *library = tk_installed_path(TK_DROP_IN_FOLDER "/libtelekern_nvrtc.so");
+    const char *others = tk_text_or(getenv("LD_PRELOAD"), "");
+    if (path && tk_linkage_read(path).needs_nvrtc && !strchr(library, ' '))
+        export("LD_PRELOAD", tk_arena_printf(arena, "%s%s%s", others, *others ? ":" : "", library));
+    free(library);
     free(path);
 }
 
 static tk_status export_libraries(const char *program, tk_arena *arena, tk_error *error)
 {
-    char *folder = tk_installed_path(TK_DROP_IN_FOLDER);
-    const char *others = getenv("LD_LIBRARY_PATH");
-    tk_status status = TK_OK;
-    if (access(tk_arena_printf(arena, "%s/libcuda.so.1", folder), R_OK) != 0)
-        status = tk_fail(error, TK_ERROR_UNSUPPORTED,
-                         "the drop-in CUDA libraries are not in %s: they are built on Linux, with "
-                         "the CUDA headers",
-                         folder);
-    else
-        export("LD_LIBRARY_PATH",
-               tk_is_empty(others) ? folder : tk_arena_printf(arena, "%s:%s", folder, others));
-    preload_for(program, folder, arena);
+    preload_for(program, arena);
     export_pycuda_flags(arena);
-    free(folder);
-    return status;
+    return tk_drop_in_join_paths(error);
 }
 
 static const char *const *program_words(tk_invocation *call)
@@ -151,7 +132,9 @@ static tk_status execute(tk_invocation *call, tk_error *error)
             error, TK_ERROR_INVALID,
             "--native only observes: run the program under compute-sanitizer to check it");
     tk_status status = export_server(call, error);
-    if (!status && !settings->is_native)
+    if (settings->is_native)
+        tk_drop_in_leave_paths();
+    else if (!status)
         status = export_libraries(call->words.operands.items[0], &call->arena, error);
     if (!status && (settings->is_profiled || settings->is_native ||
                     tk_profile_is_asked_for(&settings->profile)))
@@ -168,10 +151,10 @@ const tk_command tk_exec_command = {
     .name = "exec",
     .summary = "run a CUDA program as it is, with its CUDA calls sent through Telekern",
     .operands = "-- PROGRAM [ARG...]",
-    .details = "Programs that use the CUDA runtime must be linked with 'nvcc -cudart shared'.\n"
+    .details = "The programs that it starts in turn are sent through Telekern too.\n"
                "Exit status: the program's own, or 125 if it could not be started.\n",
     .examples =
-        "nvcc -cudart shared app.cu -o app && telekern exec -- ./app\n"
+        "nvcc app.cu -o app && telekern exec -- ./app\n"
         "telekern exec --server node.connect -- python numba_script.py\n"
         "srun telekern exec --native --metrics achieved_occupancy --trace %r.json -- ./app\n",
     .min_operands = 1,

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "client/lib/drop_in.h"
 
 #ifdef TK_HAS_LIBELF
 #include <fcntl.h>
@@ -16,8 +15,6 @@ static tk_linkage read_dynamic(Elf *elf, Elf_Data *entries, size_t names)
     for (int i = 0; gelf_getdyn(entries, i, &entry); i++) {
         const char *name =
             entry.d_tag == DT_NEEDED ? elf_strptr(elf, names, entry.d_un.d_val) : NULL;
-        found.has_rpath |= entry.d_tag == DT_RPATH;
-        found.needs_runtime |= name && strcmp(name, TK_DROP_IN_RUNTIME) == 0;
         found.needs_nvrtc |= name && tk_starts_with(name, "libnvrtc.so");
     }
     return found;

@@ -4,8 +4,6 @@
 #include <stdbool.h>
 
 typedef struct tk_linkage {
-    bool has_rpath; /* a DT_RPATH, which counts before LD_LIBRARY_PATH */
-    bool needs_runtime;
     bool needs_nvrtc;
 } tk_linkage;
 

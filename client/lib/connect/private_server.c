@@ -18,8 +18,8 @@
 #include "base/launcher.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "client/lib/connect/drop_in_paths.h"
 #include "client/lib/connect/identity.h"
-#include "client/lib/drop_in.h"
 
 extern char **environ;
 
@@ -31,8 +31,6 @@ extern char **environ;
 
 /* A log that has grown past this starts anew with the next server. */
 #define LOG_LIMIT (4 * TK_MIB)
-
-#define LIBRARY_PATH "LD_LIBRARY_PATH="
 
 typedef struct search {
     const char *daemon;
@@ -118,27 +116,13 @@ static bool find_running(search *looking, const char *home)
 }
 
 /* Under `telekern exec`, a worker would take the drop-in libcuda for NVIDIA's. */
-static char *without_drop_in(const char *path, tk_arena *arena)
-{
-    tk_bytes kept = {0};
-    for (char *rest = tk_arena_strdup(arena, path); rest;) {
-        const char *folder = strsep(&rest, ":");
-        if (!strstr(folder, TK_DROP_IN_FOLDER))
-            tk_bytes_printf(&kept, "%s%s", kept.size ? ":" : "", folder);
-    }
-    char *entry = tk_arena_printf(arena, LIBRARY_PATH "%s", tk_bytes_text(&kept));
-    tk_bytes_free(&kept);
-    return entry;
-}
-
 static char **environment_for_server(tk_arena *arena)
 {
     TK_LIST(char *) kept = {0};
     for (char **entry = environ; entry && *entry; entry++) {
-        if (tk_starts_with(*entry, LIBRARY_PATH))
-            *tk_list_add(arena, &kept) = without_drop_in(*entry + strlen(LIBRARY_PATH), arena);
-        else if (!tk_is_launcher_variable(*entry) && !tk_starts_with(*entry, "LD_PRELOAD="))
-            *tk_list_add(arena, &kept) = *entry;
+        char *own = tk_without_drop_in(*entry, arena);
+        if (own && !tk_is_launcher_variable(own) && !tk_starts_with(own, "LD_PRELOAD="))
+            *tk_list_add(arena, &kept) = own;
     }
     *tk_list_add(arena, &kept) = NULL;
     return kept.items;

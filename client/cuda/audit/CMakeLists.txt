@@ -1,0 +1,16 @@
+# The library for LD_AUDIT. It runs before the program's C library and sanitizers, and uses neither.
+add_library(telekern_audit MODULE
+  audit.c
+  object.c
+  program.c
+  redirect.c
+  slots.c
+  symbol_file.c
+  system.c)
+target_include_directories(telekern_audit PRIVATE ${PROJECT_SOURCE_DIR}/base/include)
+target_compile_options(telekern_audit PRIVATE
+                       -ffreestanding -fno-stack-protector -fno-sanitize=all -fno-lto
+                       -U_FORTIFY_SOURCE)
+target_link_options(telekern_audit PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,defs)
+set_target_properties(telekern_audit PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)

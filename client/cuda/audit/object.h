@@ -1,0 +1,32 @@
+/* A program or library as the dynamic linker has mapped it, which has checked these tables. */
+#ifndef TK_CUDA_AUDIT_OBJECT_H
+#define TK_CUDA_AUDIT_OBJECT_H
+
+#include <link.h>
+
+#include "client/cuda/audit/system.h"
+
+typedef struct tk_object {
+    const char *path;   /* "" for the program */
+    const char *soname; /* "" if it has none */
+    uintptr_t base;     /* what its symbols' values count from */
+    Elf64_Sym *symbols;
+    const char *names;
+    const uint32_t *gnu_hash;
+    const uint32_t *sysv_hash;
+} tk_object;
+
+tk_object tk_object_of(const struct link_map *map);
+
+/* The dynamic symbol by which it defines the name, or NULL. */
+Elf64_Sym *tk_object_find(const tk_object *object, const char *name);
+
+/* Where that is, or NULL. */
+void *tk_object_address(const tk_object *object, const char *name);
+
+bool tk_object_imports(const tk_object *object, const char *name);
+
+/* Has whatever binds to a library's symbol from now on get this address. */
+bool tk_object_redefine(const tk_object *library, Elf64_Sym *symbol, const void *address);
+
+#endif

@@ -1,0 +1,37 @@
+/* The audited process: what it was started with, and our libraries in its own namespace. */
+#ifndef TK_CUDA_AUDIT_PROGRAM_H
+#define TK_CUDA_AUDIT_PROGRAM_H
+
+#include <limits.h>
+
+#include "client/cuda/audit/object.h"
+
+/* These three are for start-up. Later the program may have overwritten them. */
+char **tk_program_arguments(void);
+char **tk_program_environment(void);
+
+/* The entry of the environment that sets this variable, or NULL. */
+char **tk_program_variable(const char *name);
+
+/* `library` is the audit library's own path, which another path may follow after a colon. */
+void tk_program_set_folder(const char *library);
+
+/* Any object of the program's namespace. The first call counts. */
+void tk_program_set_namespace(const struct link_map *member);
+
+/* The first of them, which is the program itself. */
+const struct link_map *tk_program_objects(void);
+
+/* The path of a file among our libraries. False if there is none. */
+bool tk_program_locate(const char *library, char path[PATH_MAX]);
+
+/* Whether the path is that of one of them. */
+bool tk_program_is_ours(const char *path);
+
+/*
+ * Loads one of them, unless that has been done, and finds a name in it. NULL if it lacks the name.
+ * If it cannot be loaded, the process ends with the reason. Not for use before constructors run.
+ */
+void *tk_program_lookup(const char *library, const char *name);
+
+#endif

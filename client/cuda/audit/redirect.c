@@ -1,0 +1,152 @@
+/*
+ * The runtime is one object file, so its functions lie together, and those of the program that
+ * merely have such names lie outside. Each public one gets a jump at its entry. None of them runs
+ * again, so nothing of NVIDIA's code has to be read or kept.
+ */
+#include "client/cuda/audit/redirect.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "client/cuda/audit/program.h"
+#include "client/cuda/audit/slots.h"
+#include "client/cuda/audit/symbol_file.h"
+
+/* Of every function in the runtime. The padding gives the shortest ones room for a jump. */
+#define FUNCTION_ALIGNMENT 16
+
+/*
+ * Every runtime has these, and a tool that wraps some of its functions does not. The first and the
+ * last are the ends of the public functions in every release from 12.0 to 13.5.
+ */
+static const char *const landmarks[] = {"cudaGetExportTable", "__cudaRegisterFatBinary",
+                                        "cudaDeviceReset",
+                                        "cudaGraphicsVDPAURegisterOutputSurface"};
+
+/* A function that only this major version and older ones have; the oldest is first. */
+static const struct {
+    const char *function;
+    const char *library;
+} versions[] = {
+    {"cudaBindTexture", NULL},
+    {"cudaGetDeviceProperties_v2", "libcudart.so.12"},
+    {"cudaGetDeviceProperties", "libcudart.so.13"},
+};
+
+typedef struct runtime {
+    tk_symbol_table table;
+    uint64_t start;
+    uint64_t end;
+    const char *library; /* ours; NULL if there is no runtime that it can replace */
+} runtime;
+
+/*
+ * Of a name like the runtime's public ones, else 0. It leaves out what linkers and link-time
+ * optimisers append. Other suffixes, such as ".cold" and ".part.0", mark pieces of a function.
+ */
+static size_t public_length(const char *name)
+{
+    const char *rest = tk_after(name, "cuda") ?: tk_after(name, "__cuda");
+    if (!rest || *rest < 'A' || *rest > 'Z')
+        return 0;
+    while (*rest && *rest != '.' && *rest != '@')
+        rest++;
+    bool is_whole = *rest != '.' || tk_after(rest, ".lto_priv.") || tk_after(rest, ".llvm.");
+    return is_whole ? (size_t)(rest - name) : 0;
+}
+
+static bool is_called(const char *name, size_t length, const char *wanted)
+{
+    return tk_after(name, wanted) == name + length;
+}
+
+static runtime find_runtime(tk_mapping file, uint32_t table_type)
+{
+    runtime found = {.table = tk_symbol_table_of(file, table_type), .start = UINT64_MAX};
+    unsigned seen = 0;
+    size_t version = TK_COUNT(versions);
+    for (size_t i = 0; i < found.table.count; i++) {
+        const Elf64_Sym *symbol = &found.table.symbols[i];
+        const char *name = tk_function_name(&found.table, symbol);
+        size_t length = public_length(name);
+        for (size_t k = 0; length && k < TK_COUNT(landmarks); k++) {
+            if (is_called(name, length, landmarks[k])) {
+                seen |= 1U << k;
+                found.start = TK_MIN(found.start, symbol->st_value);
+                found.end = TK_MAX(found.end, symbol->st_value + FUNCTION_ALIGNMENT);
+            }
+        }
+        for (size_t k = 0; length && k < version; k++) {
+            if (is_called(name, length, versions[k].function))
+                version = k;
+        }
+    }
+    if (seen + 1 == 1U << TK_COUNT(landmarks) && version < TK_COUNT(versions))
+        found.library = versions[version].library;
+    return found;
+}
+
+/* Returns the name of a function that it could not redirect, or NULL. */
+static const char *write_jumps(const runtime *found, uintptr_t base)
+{
+    for (size_t i = 0; i < found->table.count; i++) {
+        const Elf64_Sym *symbol = &found->table.symbols[i];
+        if (symbol->st_value < found->start || symbol->st_value > found->end - FUNCTION_ALIGNMENT)
+            continue;
+        const char *name = tk_function_name(&found->table, symbol);
+        size_t length = public_length(name);
+        bool has_room =
+            symbol->st_size >= TK_JUMP_SIZE || symbol->st_value % FUNCTION_ALIGNMENT == 0;
+        void *entry = (void *)(base + symbol->st_value);
+        if (length && !(has_room && tk_write_jump(entry, found->library, name, length)))
+            return name;
+    }
+    return NULL;
+}
+
+static void redirect(const runtime *found, const tk_object *object, const char *path)
+{
+    uintptr_t start = object->base + found->start;
+    size_t size = found->end - found->start;
+    bool is_writable = tk_protect(start, size, PROT_READ | PROT_WRITE);
+    const char *missed = is_writable ? write_jumps(found, object->base) : NULL;
+    if (!tk_protect(start, size, PROT_READ | PROT_EXEC) || !is_writable)
+        TK_AUDIT_SAY("cannot redirect the CUDA runtime in ", path,
+                     ": this system does not let a process change its code");
+    else if (missed)
+        TK_AUDIT_SAY("cannot redirect ", missed, " in ", path);
+}
+
+/* If the program was given to ld.so as an argument, /proc/self/exe is ld.so. */
+static const char *path_of(const tk_object *object, char buffer[PATH_MAX])
+{
+    if (*object->path)
+        return object->path;
+    long length =
+        tk_syscall(SYS_readlink, (long)"/proc/self/exe", (long)buffer, PATH_MAX - 1, 0, 0);
+    buffer[TK_MAX(length, 0)] = '\0';
+    return length > 0 && !tk_after(tk_base_name(buffer), "ld-") ? buffer
+                                                                : tk_program_arguments()[0];
+}
+
+void tk_redirect_runtime(const tk_object *object)
+{
+    /* Every runtime looks the driver's functions up, so most objects' files need not be opened. */
+    if (!tk_object_imports(object, "dlsym") || tk_program_is_ours(object->path))
+        return;
+    char buffer[PATH_MAX];
+    const char *path = path_of(object, buffer);
+    tk_mapping file = tk_map_file(tk_exists(path) ? path : "/proc/self/exe");
+    tk_mapping debug_file = {0};
+    runtime found = find_runtime(file, SHT_SYMTAB);
+    if (!found.library && tk_object_find(object, landmarks[0]))
+        found = find_runtime(file, SHT_DYNSYM);
+    if (!found.library && !found.table.count) {
+        debug_file = tk_map_debug_file(file, path);
+        found = find_runtime(debug_file, SHT_SYMTAB);
+    }
+    if (found.library && tk_is_code(file, found.start, found.end))
+        redirect(&found, object, path);
+    tk_unmap(debug_file);
+    tk_unmap(file);
+}
