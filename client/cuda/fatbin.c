@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "base/arch.h"
 #include "base/text.h"
 
 #define MAGIC UINT32_C(0xBA55ED50)
@@ -115,14 +116,14 @@ tk_status tk_fatbin_read(tk_view fatbin, tk_fatbin_entries *entries, tk_arena *a
     return TK_OK;
 }
 
-static bool runs_on(const tk_fatbin_entry *entry, unsigned arch, bool runs_cubins)
+static bool runs_on(const tk_fatbin_entry *entry, unsigned arch)
 {
-    bool is_cubin = entry->kind == TK_FATBIN_CUBIN;
-    if (entry->arch > arch || (is_cubin && !runs_cubins))
+    if (entry->arch > arch)
         return false;
     if (entry->target == TK_FATBIN_SPECIFIC)
         return entry->arch == arch;
-    return entry->arch / 10 == arch / 10 || (!is_cubin && entry->target == TK_FATBIN_GENERIC);
+    return entry->arch / 10 == arch / 10 ||
+           (entry->kind == TK_FATBIN_PTX && entry->target == TK_FATBIN_GENERIC);
 }
 
 static bool is_better(const tk_fatbin_entry *entry, const tk_fatbin_entry *other)
@@ -132,14 +133,34 @@ static bool is_better(const tk_fatbin_entry *entry, const tk_fatbin_entry *other
     return entry->arch != other->arch ? entry->arch > other->arch : entry->target > other->target;
 }
 
-const tk_fatbin_entry *tk_fatbin_choose(tk_fatbin_entries entries, unsigned arch, bool runs_cubins)
+const tk_fatbin_entry *tk_fatbin_choose(tk_fatbin_entries entries, unsigned arch)
 {
     const tk_fatbin_entry *best = NULL;
     for (size_t i = 0; i < entries.count; i++) {
         const tk_fatbin_entry *entry = &entries.items[i];
-        if (runs_on(entry, arch, runs_cubins) && (!best || is_better(entry, best)))
+        if (runs_on(entry, arch) && (!best || is_better(entry, best)))
             best = entry;
     }
+    return best;
+}
+
+/* The later and the more specific a target is, the likelier are instructions that it refuses. */
+static bool is_better_for_cpu(const tk_fatbin_entry *entry, const tk_fatbin_entry *other)
+{
+    if (entry->kind != other->kind)
+        return entry->kind == TK_FATBIN_PTX;
+    if (entry->target != other->target)
+        return entry->target < other->target;
+    return TK_MAX(entry->arch, other->arch) <= TK_CPU_CAPABILITY ? entry->arch > other->arch
+                                                                 : entry->arch < other->arch;
+}
+
+const tk_fatbin_entry *tk_fatbin_choose_for_cpu(tk_fatbin_entries entries)
+{
+    const tk_fatbin_entry *best = NULL;
+    for (size_t i = 0; i < entries.count; i++)
+        if (!best || is_better_for_cpu(&entries.items[i], best))
+            best = &entries.items[i];
     return best;
 }
 

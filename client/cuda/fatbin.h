@@ -43,8 +43,14 @@ uint64_t tk_fatbin_size(tk_view start);
 tk_status tk_fatbin_read(tk_view fatbin, tk_fatbin_entries *entries, tk_arena *arena,
                          tk_error *error);
 
-/* The best for a device: a cubin if it runs one, else the newest PTX. NULL if none will do. */
-const tk_fatbin_entry *tk_fatbin_choose(tk_fatbin_entries entries, unsigned arch, bool runs_cubins);
+/* The best for a GPU: a cubin if it runs one, else the newest PTX. NULL if none will do. */
+const tk_fatbin_entry *tk_fatbin_choose(tk_fatbin_entries entries, unsigned arch);
+
+/*
+ * The CPU device takes any target: the newest up to its own, else the oldest beyond. With no PTX,
+ * this gives a cubin by the same rule, which may hold some.
+ */
+const tk_fatbin_entry *tk_fatbin_choose_for_cpu(tk_fatbin_entries entries);
 
 /* Yields a cubin, or PTX without its padding. A zero byte follows either. */
 tk_status tk_fatbin_unpack(const tk_fatbin_entry *entry, tk_view *code, tk_arena *arena,

@@ -8,6 +8,7 @@ add_library(tk_ptx STATIC
   decode.c
   parse.c
   symbols.c
+  unknown.c
   usage.c
   variable.c
   vocabulary.c)

@@ -7,14 +7,8 @@
 #include "server/ptx/constant.h"
 #include "server/ptx/instruction.h"
 #include "server/ptx/symbols.h"
+#include "server/ptx/unknown.h"
 #include "server/ptx/variable.h"
-
-/* Tuning directives that say nothing about what a kernel computes or how it may be launched. */
-static const char *const ignored_directives[] = {
-    ".maxnreg",         ".minnctapersm",         ".maxnctapersm",   ".noreturn",
-    ".explicitcluster", ".reqnctapercluster",    ".maxclusterrank", ".blocksareclusters",
-    ".abi_preserve",    ".abi_preserve_control",
-};
 
 void tk_parse_target(tk_parser *parser)
 {
@@ -41,18 +35,17 @@ void tk_parse_file(tk_parser *parser)
 
 void tk_parse_pragma(tk_parser *parser)
 {
-    do
-        tk_parser_expect_kind(parser, TK_TOKEN_STRING, "a string");
-    while (tk_parser_accept(parser, ","));
-    tk_parser_expect(parser, ";");
+    tk_skip_statement(parser);
 }
 
-/* Returns the bytes that they take. */
+/* Returns the bytes that they take. After one of unknown size, no place is known. */
 static uint64_t lay_out(const tk_ptx_variables *parameters, uint64_t origin)
 {
     uint64_t end = 0;
     for (size_t i = 0; i < parameters->count; i++) {
         tk_ptx_variable *parameter = parameters->items[i];
+        if (i > 0 && parameters->items[i - 1]->type == TK_PTX_UNKNOWN_TYPE)
+            parameter->type = TK_PTX_UNKNOWN_TYPE;
         parameter->offset = tk_parameter_offset(origin, end, parameter->alignment);
         end = parameter->offset + parameter->size;
     }
@@ -84,17 +77,12 @@ static void parse_extents(tk_parser *parser, uint32_t extents[3])
     while (given < 3 && tk_parser_accept(parser, ","));
 }
 
-static bool accept_ignored_directive(tk_parser *parser)
+/* Such as .maxnreg, which says nothing about what a kernel computes or how it may be launched. */
+static void skip_tuning_directive(tk_parser *parser)
 {
-    for (size_t i = 0; i < TK_COUNT(ignored_directives); i++) {
-        if (tk_parser_accept(parser, ignored_directives[i])) {
-            uint32_t unused[3];
-            if (parser->token.kind == TK_TOKEN_NUMBER)
-                parse_extents(parser, unused);
-            return true;
-        }
-    }
-    return false;
+    tk_skip_attribute(parser);
+    while (parser->token.kind == TK_TOKEN_NAME || tk_token_is(parser->token, ","))
+        tk_parser_take(parser);
 }
 
 static void parse_tuning(tk_parser *parser, tk_ptx_function *function)
@@ -104,9 +92,15 @@ static void parse_tuning(tk_parser *parser, tk_ptx_function *function)
             parse_extents(parser, function->max_threads);
         else if (tk_parser_accept(parser, ".reqntid"))
             parse_extents(parser, function->required_threads);
+        else if (tk_parser_accept(parser, ".reqnctapercluster"))
+            parse_extents(parser, function->cluster_blocks);
+        else if (tk_parser_accept(parser, ".blocksareclusters"))
+            function->grid_counts_clusters = true;
         else if (tk_parser_accept(parser, ".pragma"))
             tk_parse_pragma(parser);
-        else if (!accept_ignored_directive(parser))
+        else if (tk_is_unknown_directive(parser->token))
+            skip_tuning_directive(parser);
+        else
             return;
     }
 }
@@ -120,26 +114,25 @@ static tk_ptx_source parse_source(tk_parser *parser)
     return source;
 }
 
+static void skip_clause(tk_parser *parser)
+{
+    for (uint32_t line = parser->token.line; parser->token.line == line &&
+                                             parser->token.kind != TK_TOKEN_END &&
+                                             !tk_token_is(parser->token, ",");)
+        tk_parser_take(parser);
+}
+
 /* .loc 1 20 5, function_name $L__info_string0+8, inlined_at 1 30 9 */
 static void parse_location(tk_parser *parser)
 {
     parser->source = parse_source(parser);
     parser->inlined_at = (tk_ptx_source){0};
-    if (!tk_parser_accept(parser, ","))
-        return;
-    tk_parser_expect(parser, "function_name");
-    tk_parser_take(parser);
-    tk_parse_offset(parser);
-    tk_parser_expect(parser, ",");
-    tk_parser_expect(parser, "inlined_at");
-    parser->inlined_at = parse_source(parser);
-}
-
-static void skip_statement(tk_parser *parser)
-{
-    while (parser->token.kind != TK_TOKEN_END && !tk_token_is(parser->token, ";"))
-        tk_parser_take(parser);
-    tk_parser_expect(parser, ";");
+    while (tk_parser_accept(parser, ",")) {
+        if (tk_parser_accept(parser, "inlined_at"))
+            parser->inlined_at = parse_source(parser);
+        else
+            skip_clause(parser);
+    }
 }
 
 static void parse_targets(tk_parser *parser, tk_ptx_label *label)
@@ -167,7 +160,7 @@ static void parse_label(tk_parser *parser, tk_token name)
 
     /* A call's own arguments and results say all that its prototype does. */
     if (tk_parser_accept(parser, ".callprototype"))
-        skip_statement(parser);
+        tk_skip_statement(parser);
     else if (tk_parser_accept(parser, ".branchtargets") || tk_parser_accept(parser, ".calltargets"))
         parse_targets(parser, label);
     else
@@ -206,11 +199,11 @@ static void parse_statement(tk_parser *parser)
         if (tk_parser_accept(parser, ":"))
             parse_label(parser, name);
         else if (parser->skips_instructions)
-            skip_statement(parser);
+            tk_skip_statement(parser);
         else
             tk_parse_instruction(parser, NULL, name);
     } else if (tk_parser_accept(parser, "@")) {
-        (parser->skips_instructions ? skip_statement : parse_guarded_instruction)(parser);
+        (parser->skips_instructions ? tk_skip_statement : parse_guarded_instruction)(parser);
     } else if (tk_parser_accept(parser, ".loc")) {
         parse_location(parser);
     } else if (tk_parser_accept(parser, "{")) {
@@ -226,6 +219,8 @@ static void parse_statement(tk_parser *parser)
     } else if (tk_parser_at_variable(parser) || tk_token_is(parser->token, ".extern") ||
                tk_token_is(parser->token, ".func")) {
         parse_inner_declaration(parser);
+    } else if (tk_is_unknown_directive(parser->token)) {
+        tk_skip_directive(parser);
     } else if (!tk_parser_accept(parser, ";")) {
         tk_parser_fail(parser, parser->token, "expected an instruction or a declaration");
     }
@@ -282,6 +277,12 @@ static void end_prototype(tk_parser *parser)
         tk_parser_expect(parser, ";");
 }
 
+static void skip_attributes(tk_parser *parser)
+{
+    while (tk_is_unknown_directive(parser->token))
+        tk_skip_attribute(parser);
+}
+
 void tk_parse_function(tk_parser *parser)
 {
     tk_ptx_function head = {.line = parser->token.line};
@@ -292,8 +293,10 @@ void tk_parse_function(tk_parser *parser)
         parser->source = parser->inlined_at = (tk_ptx_source){0};
     tk_scope_open(parser);
 
+    skip_attributes(parser);
     if (!head.is_kernel)
         parse_parameters(parser, &head.results);
+    skip_attributes(parser);
     tk_token name = tk_parser_expect_kind(parser, TK_TOKEN_NAME, "the function's name");
     head.parameter_bytes = parse_parameters(parser, &head.parameters);
     parse_tuning(parser, &head);

@@ -5,6 +5,7 @@
 #include "server/ptx/constant.h"
 #include "server/ptx/decode.h"
 #include "server/ptx/symbols.h"
+#include "server/ptx/unknown.h"
 
 enum {
     MAX_MODIFIERS = 24, /* the longest in PTX 9 has about 12 */
@@ -275,12 +276,32 @@ static tk_ptx_instruction parse_mnemonic(tk_parser *parser, tk_token opcode)
     return instruction;
 }
 
+/* A later PTX may have operands of a new form. They cost only the kernels that have them. */
+static operand_list parse_any_operands(tk_parser *parser, tk_ptx_instruction *instruction,
+                                       bool is_call)
+{
+    tk_ptx_lexer lexer = parser->lexer;
+    tk_token first = parser->token;
+    tk_error *error = parser->error;
+    bool may_recover = !parser->failed && tk_parser_is_lenient(parser);
+    parser->error = may_recover ? NULL : error;
+    operand_list operands = is_call ? parse_call_operands(parser) : parse_operands(parser, ";");
+    parser->error = error;
+    if (!may_recover || !parser->failed)
+        return operands;
+    parser->failed = false;
+    parser->lexer = lexer;
+    parser->token = first;
+    tk_skip_statement(parser);
+    instruction->opcode = instruction->opcode ? TK_OP_UNREADABLE : TK_OP_UNKNOWN;
+    return (operand_list){0};
+}
+
 void tk_parse_instruction(tk_parser *parser, tk_ptx_operand *guard, tk_token opcode)
 {
     tk_ptx_instruction instruction = parse_mnemonic(parser, opcode);
     instruction.guard = guard;
-    operand_list operands =
-        tk_token_is(opcode, "call") ? parse_call_operands(parser) : parse_operands(parser, ";");
+    operand_list operands = parse_any_operands(parser, &instruction, tk_token_is(opcode, "call"));
     for (size_t i = 0; i < operands.count; i++)
         spell_out(parser, &instruction, &operands.items[i]);
     instruction.operands = operands.items;

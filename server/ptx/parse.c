@@ -5,6 +5,7 @@
 #include "server/ptx/constant.h"
 #include "server/ptx/function.h"
 #include "server/ptx/symbols.h"
+#include "server/ptx/unknown.h"
 #include "server/ptx/variable.h"
 
 /* Parsing takes about 20 bytes of memory for each byte of code. Real modules reach 50 MB. */
@@ -48,7 +49,10 @@ static void parse_data(tk_parser *parser, tk_ptx_section *section, tk_bytes *byt
            !tk_parser_accept(parser, sizes[order][1]))
         order++;
     if (order == TK_COUNT(sizes)) {
-        tk_parser_fail(parser, parser->token, "expected .b8, .b16, .b32, .b64 or a label");
+        if (tk_is_unknown_directive(parser->token))
+            tk_skip_directive(parser);
+        else
+            tk_parser_fail(parser, parser->token, "expected .b8, .b16, .b32, .b64 or a label");
         return;
     }
     do {
@@ -117,6 +121,8 @@ static void parse_declaration(tk_parser *parser)
         tk_parse_function(parser);
     else if (tk_parser_at_variable(parser))
         tk_parse_variables(parser, is_extern);
+    else if (tk_is_unknown_directive(parser->token))
+        tk_skip_directive(parser);
     else
         tk_parser_fail(parser, parser->token, "expected a directive, a function or a variable");
 }

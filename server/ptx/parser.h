@@ -24,6 +24,7 @@ typedef struct tk_parser {
     tk_ptx_lexer lexer;
     tk_token token; /* the next one */
     bool failed;
+    bool has_unknown_directive;
     tk_error *error;
     unsigned nesting;
     uint64_t initialised_bytes;

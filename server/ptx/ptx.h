@@ -1,6 +1,7 @@
 /*
- * PTX as data. The parser checks form and resolves names, for any architecture. An instruction
- * that it does not know is TK_OP_UNKNOWN, which only the CPU device's code generator refuses.
+ * PTX as data. The parser checks form and resolves names, for any architecture and version. What it
+ * does not know is TK_OP_UNKNOWN, TK_OP_UNREADABLE, TK_PTX_UNKNOWN_TYPE or a special register. Only
+ * the CPU device's code generator refuses those, in the kernels that use them.
  */
 #ifndef TK_SERVER_PTX_PTX_H
 #define TK_SERVER_PTX_PTX_H
@@ -39,7 +40,8 @@
     X(SURFREF, "surfref", 64, OPAQUE)       \
     X(SAMPLERREF, "samplerref", 64, OPAQUE) \
     X(U16X2, "u16x2", 32, UNSIGNED)         \
-    X(S16X2, "s16x2", 32, SIGNED)
+    X(S16X2, "s16x2", 32, SIGNED)           \
+    X(UNKNOWN_TYPE, "?", 64, OPAQUE)
 
 #define TK_PTX_TYPE_ENUMERATOR(name, spelling, bits, class) TK_PTX_##name,
 typedef enum tk_ptx_type {
@@ -199,6 +201,8 @@ struct tk_ptx_function {
     uint64_t local_bytes;
     uint32_t max_threads[3];            /* .maxntid, or zeros */
     uint32_t required_threads[3];       /* .reqntid, or zeros */
+    uint32_t cluster_blocks[3];         /* .reqnctapercluster, or zeros */
+    bool grid_counts_clusters;          /* .blocksareclusters */
     tk_ptx_variables variables;         /* its .local and .param variables */
     TK_LIST(tk_ptx_register) registers; /* only those that are used */
     TK_LIST(tk_ptx_label *) labels;
@@ -257,6 +261,12 @@ const char *tk_ptx_file_path(const tk_ptx_module *module, uint32_t number);
 static inline bool tk_ptx_has_offset(const tk_ptx_operand *operand)
 {
     return operand->value && (operand->kind == TK_PTX_REGISTER || operand->kind == TK_PTX_SPECIAL);
+}
+
+/* Whether it asks for clusters of more than one block. */
+static inline bool tk_ptx_has_clusters(const tk_ptx_function *kernel)
+{
+    return (kernel->cluster_blocks[0] | kernel->cluster_blocks[1] | kernel->cluster_blocks[2]) > 1;
 }
 
 static inline bool tk_ptx_is_among(const tk_ptx_variables *list, const tk_ptx_variable *variable)

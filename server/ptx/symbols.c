@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "server/ptx/constant.h"
+#include "server/ptx/unknown.h"
 
 enum {
     MAX_NAMES_IN_RANGES = 1 << 16, /* each becomes a symbol at once, unlike a register */
@@ -220,6 +221,13 @@ tk_ptx_operand tk_symbol_use(tk_parser *parser, tk_token name)
     return symbol->meaning;
 }
 
+/* As %warpsize might be one day, unlike a %r9 beyond its range. */
+static bool may_be_special(tk_token name)
+{
+    return name.length > 1 && name.start[0] == '%' &&
+           !isdigit((unsigned char)name.start[name.length - 1]);
+}
+
 static void resolve_name(tk_parser *parser, tk_ptx_operand *operand)
 {
     tk_token name = operand->reference->token;
@@ -233,8 +241,11 @@ static void resolve_name(tk_parser *parser, tk_ptx_operand *operand)
         symbol->is_global)
         kind = TK_PTX_NAME; /* used before its declaration, so no function has claimed it */
     if (kind != TK_PTX_LABEL && kind != TK_PTX_FUNCTION && kind != TK_PTX_VARIABLE) {
-        tk_parser_fail(parser, name, "%.*s is not declared",
-                       (int)TK_MIN(name.length, QUOTED_NAME_LENGTH), name.start);
+        if (!symbol && (may_be_special(name) || tk_parser_is_lenient(parser)))
+            *operand = (tk_ptx_operand){TK_PTX_SPECIAL, .name = tk_parser_copy(parser, name)};
+        else
+            tk_parser_fail(parser, name, "%.*s is not declared",
+                           (int)TK_MIN(name.length, QUOTED_NAME_LENGTH), name.start);
         return;
     }
     uint64_t offset = operand->value;
@@ -276,8 +287,11 @@ void tk_symbols_resolve(tk_parser *parser)
         resolve_function(parser, module->functions.items[i]);
     for (size_t i = 0; i < module->variables.count && !parser->failed; i++) {
         tk_ptx_variable *variable = module->variables.items[i];
-        for (size_t j = 0; j < variable->relocations.count; j++)
-            resolve_operand(parser, &variable->relocations.items[j].target, false);
+        for (size_t j = 0; j < variable->relocations.count; j++) {
+            tk_ptx_operand *target = &variable->relocations.items[j].target;
+            resolve_operand(parser, target, false);
+            variable->type = target->kind == TK_PTX_SPECIAL ? TK_PTX_UNKNOWN_TYPE : variable->type;
+        }
     }
     for (tk_ptx_scope *scope = parser->newest_scope; scope; scope = scope->older) {
         tk_map_clear(&scope->names, NULL);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "server/ptx/constant.h"
 #include "server/ptx/symbols.h"
+#include "server/ptx/unknown.h"
 
 #define MAX_VARIABLE_SIZE (1024 * TK_GIB)    /* beyond any device's memory */
 #define MAX_INITIALISED_BYTES (256 * TK_MIB) /* in one module; as text, over half a gigabyte */
@@ -59,16 +60,6 @@ static uint32_t parse_alignment(tk_parser *parser)
     return (uint32_t)alignment;
 }
 
-static void skip_attribute(tk_parser *parser)
-{
-    unsigned depth = 0;
-    do {
-        tk_token token = tk_parser_take(parser);
-        depth += tk_token_is(token, "(");
-        depth -= depth > 0 && tk_token_is(token, ")");
-    } while (depth > 0 && parser->token.kind != TK_TOKEN_END);
-}
-
 static qualifiers parse_qualifiers(tk_parser *parser)
 {
     qualifiers found = {.vector = 1};
@@ -83,24 +74,24 @@ static qualifiers parse_qualifiers(tk_parser *parser)
         tk_parser_expect(parser, "]");
     }
     bool of_pointee = false; /* what follows .ptr describes the memory pointed to */
+    bool is_known = true;
     while (parser->token.kind == TK_TOKEN_DOT_WORD) {
-        tk_token token = tk_parser_take(parser);
-        tk_short_text word = word_of(token);
+        tk_short_text word = word_of(parser->token);
         if (tk_ptx_type_named(word.text)) {
-            found.type = tk_ptx_type_named(word.text);
-        } else if (tk_token_is(token, ".align")) {
+            found.type = tk_ptx_type_named(word_of(tk_parser_take(parser)).text);
+        } else if (tk_parser_accept(parser, ".align")) {
             uint32_t alignment = parse_alignment(parser);
             found.alignment = of_pointee ? found.alignment : alignment;
-        } else if (word.text[0] == 'v' && token.length == 3 && strchr("248", word.text[1])) {
+        } else if (tk_parser_accept(parser, ".v2") || tk_parser_accept(parser, ".v4") ||
+                   tk_parser_accept(parser, ".v8")) {
             found.vector = (unsigned)(word.text[1] - '0');
-        } else if (tk_token_is(token, ".attribute")) {
-            skip_attribute(parser);
-        } else if (tk_token_is(token, ".ptr")) {
-            of_pointee = true;
-        } else if (!of_pointee || !tk_ptx_space_named(word.text)) {
-            tk_parser_fail(parser, token, "unknown type or qualifier");
+        } else {
+            of_pointee |= tk_token_is(parser->token, ".ptr");
+            is_known &= of_pointee || tk_token_is(parser->token, ".attribute");
+            tk_skip_attribute(parser);
         }
     }
+    found.type = is_known ? found.type : TK_PTX_UNKNOWN_TYPE;
     if (!found.type)
         tk_parser_fail(parser, parser->token, "expected a type");
     return found;

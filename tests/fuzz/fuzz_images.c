@@ -28,8 +28,8 @@ static void read_fatbin(tk_view input, tk_arena *arena)
 {
     tk_fatbin_entries entries = {0};
     tk_fatbin_read(input, &entries, arena, NULL);
-    tk_fatbin_choose(entries, 80, false);
-    tk_fatbin_choose(entries, 90, true);
+    tk_fatbin_choose_for_cpu(entries);
+    tk_fatbin_choose(entries, 90);
     for (size_t i = 0; i < entries.count; i++) {
         const tk_fatbin_entry *entry = &entries.items[i];
         tk_view code;

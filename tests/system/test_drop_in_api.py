@@ -34,6 +34,9 @@ def test_portable_from_afar(on_cpu, source, case):
     assert afar("exec", "--", with_both_apis(source), case).out.endswith("passed\n")
 
 
+CPU = 0
+
+
 @pytest.fixture(scope="module")
 def chooser(tmp_path_factory):
     """The drop-in's own choice, for GPUs that need not be here."""
@@ -49,12 +52,23 @@ def chooser(tmp_path_factory):
     [
         (
             "compute_90 compute_90a compute_100f",
-            {89: None, 90: "sm_90a", 100: "sm_100f", 103: "sm_100f", 110: "sm_90", 120: "sm_90"},
+            {
+                CPU: "sm_90",
+                89: None,
+                90: "sm_90a",
+                100: "sm_100f",
+                103: "sm_100f",
+                110: "sm_90",
+                120: "sm_90",
+            },
         ),
-        ("compute_100a compute_103f", {100: "sm_100a", 103: "sm_103f", 120: None}),
+        ("compute_100a compute_103f", {CPU: "sm_103f", 100: "sm_100a", 103: "sm_103f", 120: None}),
         ("compute_100 compute_120f", {103: "sm_100", 120: "sm_120f", 121: "sm_120f"}),
         ("sm_90a sm_100f compute_80", {90: "90", 100: "100", 103: "100", 120: "sm_80"}),
-        ("sm_100a compute_80", {100: "100", 103: "sm_80"}),
+        ("sm_100a compute_80", {CPU: "sm_80", 100: "100", 103: "sm_80"}),
+        ("compute_86 compute_75 compute_80", {CPU: "sm_80"}),
+        ("sm_80 compute_120 compute_89", {CPU: "sm_89"}),
+        ("sm_120 sm_75 sm_90", {CPU: "75"}),
     ],
 )
 def test_code_is_chosen_by_its_targets_reach(chooser, built, chosen):

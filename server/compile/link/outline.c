@@ -1,5 +1,7 @@
 #include "server/compile/link/outline.h"
 
+#include "server/ptx/unknown.h"
+
 static void classify(tk_statement *statement, tk_token word)
 {
     static const struct {
@@ -28,6 +30,9 @@ static void classify(tk_statement *statement, tk_token word)
 static tk_statement read_statement(tk_ptx_lexer rest, tk_arena *arena)
 {
     tk_statement statement = {.text = rest};
+    tk_ptx_lexer ahead = rest;
+    if (tk_is_unknown_directive(tk_ptx_next(&ahead)))
+        statement.kind = TK_STATEMENT_OTHER;
     int depth = 0;
     for (tk_token token; statement.kind <= TK_STATEMENT_KERNEL && !statement.body &&
                          !statement.initialised &&

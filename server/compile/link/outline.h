@@ -12,7 +12,7 @@ typedef enum tk_statement_kind {
     TK_STATEMENT_HEADER, /* .version, .target, .address_size */
     TK_STATEMENT_FILE,
     TK_STATEMENT_SECTION,
-    TK_STATEMENT_OTHER, /* .pragma, .alias */
+    TK_STATEMENT_OTHER, /* .pragma, .alias, and directives that the parser does not know */
 } tk_statement_kind;
 
 /* Of two definitions, the later in this list wins. */

@@ -1,4 +1,5 @@
-/* Usage: choose_code FATBIN ARCH. Prints what the drop-in would load on such a GPU. */
+/* Usage: choose_code FATBIN ARCH. Prints what the drop-in would load on such a GPU, or
+ * for 0 on the CPU device. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,8 +16,9 @@ int main(int count, char **words)
         tk_fatbin_read(tk_bytes_view(&file), &entries, &arena, NULL))
         return EXIT_FAILURE;
 
+    unsigned arch = (unsigned)strtoul(words[2], NULL, 10);
     const tk_fatbin_entry *best =
-        tk_fatbin_choose(entries, (unsigned)strtoul(words[2], NULL, 10), true);
+        arch ? tk_fatbin_choose(entries, arch) : tk_fatbin_choose_for_cpu(entries);
     if (best && best->kind == TK_FATBIN_CUBIN)
         printf("cubin %u\n", best->arch);
     else if (best && !tk_fatbin_unpack(best, &code, &arena, NULL))

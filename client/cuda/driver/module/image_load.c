@@ -58,11 +58,11 @@ static CUresult add_fatbin(build *job, tk_view fatbin)
 {
     tk_error error;
     tk_fatbin_entries entries;
-    unsigned arch = tk_cuda_arch(job->device);
     if (tk_fatbin_read(fatbin, &entries, &job->arena, &error))
         return tk_cuda_explain(NULL, &error);
-    const tk_fatbin_entry *ptx = tk_fatbin_choose(entries, arch, false);
-    const tk_fatbin_entry *best = tk_fatbin_choose(entries, arch, runs_cubins(job) || !ptx);
+    const tk_fatbin_entry *best = runs_cubins(job)
+                                      ? tk_fatbin_choose(entries, tk_cuda_arch(job->device))
+                                      : tk_fatbin_choose_for_cpu(entries);
     if (!best)
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
 

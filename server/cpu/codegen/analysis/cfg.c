@@ -1,6 +1,7 @@
 #include "server/cpu/codegen/analysis/cfg.h"
 
 #include "base/arch.h"
+#include "server/cpu/codegen/analysis/special_registers.h"
 #include "server/ptx/decode.h"
 
 typedef struct cfg_builder {
@@ -71,18 +72,43 @@ tk_status tk_instruction_fail(const tk_ptx_module *module, const tk_ptx_instruct
                    instruction->mnemonic, problem);
 }
 
+static const char *find_operand_fault(const cfg_builder *self, const tk_ptx_operand *operands,
+                                      size_t count)
+{
+    const char *fault = NULL;
+    for (const tk_ptx_operand *operand = operands; !fault && count-- > 0; operand++) {
+        tk_ptx_register named = {0};
+        unsigned axis;
+        if (operand->kind == TK_PTX_REGISTER)
+            named = self->cfg->function->registers.items[operand->reg];
+        if (operand->kind == TK_PTX_VARIABLE)
+            named = (tk_ptx_register){operand->variable->name, operand->variable->type};
+        if (named.type == TK_PTX_UNKNOWN_TYPE)
+            return tk_arena_printf(
+                self->arena, "the CPU device does not support the declaration of %s", named.name);
+        if (operand->kind == TK_PTX_SPECIAL && !tk_find_special(operand, &axis))
+            return tk_arena_printf(self->arena, "the CPU device does not support the %s %s",
+                                   *operand->name == '%' ? "register" : "undeclared name",
+                                   operand->name);
+        fault = find_operand_fault(self, operand->items, operand->count);
+    }
+    return fault;
+}
+
 /* Why the CPU device cannot run an instruction, or NULL. */
 static const char *find_fault(const cfg_builder *self, const tk_ptx_instruction *instruction)
 {
     unsigned needed = tk_ptx_rows[instruction->opcode].capability;
     if (instruction->opcode == TK_OP_UNKNOWN)
         return "the CPU device does not support this instruction";
+    if (instruction->opcode == TK_OP_UNREADABLE)
+        return "the CPU device does not support these operands";
     if (needed > TK_CPU_CAPABILITY && needed > tk_arch_capability(self->module->target))
         return tk_arena_printf(self->arena, "it needs .target sm_%u or later", needed);
     if (tk_ptx_does(instruction, TK_PTX_BRANCHES) &&
         !branch_is_sound(self->cfg->function, instruction))
         return "its target is not a label";
-    return NULL;
+    return find_operand_fault(self, instruction->operands, instruction->operand_count);
 }
 
 static tk_status list_steps(const cfg_builder *self, tk_error *error)

@@ -230,6 +230,11 @@ tk_status tk_plan_begin(tk_kernel_plan *plan, tk_ptx_function *kernel, tk_error 
     /* Before PTX 2.3 there was no such directive, and addresses were the host's. */
     if (plan->module->address_size != 64 && plan->module->version >= 23)
         return tk_fail(error, TK_ERROR_COMPILE, "the CPU device runs only .address_size 64");
+    if (kernel->grid_counts_clusters && tk_ptx_has_clusters(kernel))
+        return tk_fail(error, TK_ERROR_COMPILE,
+                       "PTX line %u: .blocksareclusters: the CPU device does not support clusters "
+                       "of several blocks",
+                       kernel->line);
     plan->usage = tk_ptx_usage_of(plan->module, kernel, plan->arena);
     plan->warp.options = &plan->options;
     size_t instructions = list_functions(plan);

@@ -85,9 +85,7 @@ tk_value tk_special_value(tk_emitter *e, const tk_ptx_operand *operand)
     unsigned axis;
     const tk_special *special = tk_find_special(operand, &axis);
     tk_value value = {tk_special_uniformity(&e->plan->warp, operand), .parts = {ir_i32(e, 0)}};
-    if (!special)
-        tk_refuse(e, "the CPU device does not support the register %s", operand->name);
-    for (unsigned i = 0; special && i < tk_part_count(e, value.uniformity.granularity); i++)
+    for (unsigned i = 0; i < tk_part_count(e, value.uniformity.granularity); i++)
         value.parts[i] = read_part(e, special, axis, value.uniformity.granularity, i);
     return value;
 }
