@@ -1,12 +1,18 @@
 # The library for LD_AUDIT. It runs before the program's C library and sanitizers, and uses neither.
 add_library(telekern_audit MODULE
+  attach.c
   audit.c
+  imports.c
+  names.c
   object.c
+  object_file.c
   program.c
   redirect.c
   slots.c
-  symbol_file.c
-  system.c)
+  startup.c
+  static_tls.c
+  system.c
+  thread_sanitizer.c)
 target_include_directories(telekern_audit PRIVATE ${PROJECT_SOURCE_DIR}/base/include)
 target_compile_options(telekern_audit PRIVATE
                        -ffreestanding -fno-stack-protector -fno-sanitize=all -fno-lto

@@ -2,82 +2,73 @@
  * The library that `telekern exec` names in LD_AUDIT; see rtld-audit(7). The dynamic linker calls
  * it in every process, with its lock held. It asks to see no bindings, so calls keep their speed.
  */
+#include "client/cuda/audit/adopt.h"
+#include "client/cuda/audit/imports.h"
+#include "client/cuda/audit/names.h"
 #include "client/cuda/audit/program.h"
-#include "client/cuda/audit/redirect.h"
+#include "client/cuda/audit/static_tls.h"
+#include "client/cuda/audit/thread_sanitizer.h"
 #include "client/lib/drop_in_files.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
-/* Runs once for each object, before its constructors. */
-static void adopt(const struct link_map *map)
-{
-    tk_object object = tk_object_of(map);
-    tk_redirect_runtime(&object);
-}
+/* Until the program's own libraries are all there. None of its code has run so far. */
+static bool is_starting = true;
 
 /* The entry of LD_AUDIT that is this library, or NULL. */
 static const char *own_entry(void)
 {
-    char **variable = tk_program_variable("LD_AUDIT");
-    const char *entry = variable ? strchr(*variable, '=') + 1 : "";
-    for (const char *at = entry; *at; at++) {
-        if (*at == ':')
-            entry = at + 1;
-        else if (tk_after(at, "/" TK_DROP_IN_AUDIT))
-            return entry;
+    for (char **variable = tk_program_environment(); *variable; variable++) {
+        const char *entry = tk_after(*variable, "LD_AUDIT=");
+        for (const char *at = entry; at && *at; at++) {
+            if (*at == ':')
+                entry = at + 1;
+            else if (tk_after(at, "/" TK_DROP_IN_AUDIT))
+                return entry;
+        }
     }
     return NULL;
 }
 
 /* Nothing here needs more than the first version. With 0, the library is dropped. */
-EXPORTED unsigned la_version(unsigned offered)
+TK_AUDIT_EXPORTED unsigned la_version(unsigned offered)
 {
     const char *entry = own_entry();
-    if (entry)
-        tk_program_set_folder(entry);
-    return entry ? offered : 0;
-}
-
-/* Whether the name is the stem, perhaps with the hash that a wheel's tools add, and then ".so". */
-static bool is_copy_of(const char *name, const char *stem)
-{
-    const char *rest = tk_after(name, stem);
-    if (rest && *rest == '-') {
-        for (rest++; (*rest >= '0' && *rest <= '9') || (*rest >= 'a' && *rest <= 'f');)
-            rest++;
-    }
-    rest = rest ? tk_after(rest, ".so") : NULL;
-    return rest && (!*rest || *rest == '.');
-}
-
-/*
- * A runtime under any other name is loaded, and then redirected like a static one. Its users'
- * versioned symbols name its file, which the dynamic linker would not find among the loaded ones.
- */
-static const char *replacement_for(const char *name)
-{
-    static const char *const runtimes[] = {"libcudart.so.12", "libcudart.so.13"};
-    for (size_t i = 0; i < TK_COUNT(runtimes); i++) {
-        if (strcmp(name, runtimes[i]) == 0)
-            return runtimes[i];
-    }
-    return is_copy_of(name, "libcuda")        ? "libcuda.so.1"
-           : is_copy_of(name, "libnvidia-ml") ? "libnvidia-ml.so.1"
-                                              : NULL;
+    if (!entry)
+        return 0;
+    tk_program_set_folder(entry);
+    tk_static_tls_start();
+    return offered;
 }
 
 /* This comes before any search path, and sees absolute paths too. */
-EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie TK_UNUSED, unsigned stage)
+TK_AUDIT_EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie TK_UNUSED, unsigned stage)
 {
     static char path[PATH_MAX];
-    const char *ours = stage == LA_SER_ORIG ? replacement_for(tk_base_name(name)) : NULL;
-    return ours && tk_program_locate(ours, path) ? path : (char *)name;
+    const tk_replacement *ours = stage == LA_SER_ORIG ? tk_replacement_for(name) : NULL;
+    return ours && tk_program_locate(ours->file, path) ? path : (char *)name;
 }
 
-EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie TK_UNUSED)
+TK_AUDIT_EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t space,
+                                      uintptr_t *cookie TK_UNUSED)
 {
     if (space == LM_ID_BASE)
         tk_program_set_namespace(map);
-    adopt(map);
+    tk_object object = tk_object_of(map);
+    if (is_starting && map->l_prev) {
+        tk_object program = tk_object_of(tk_program_objects());
+        tk_static_tls_add(&object, &program);
+    }
+    if (is_starting)
+        tk_quiet_thread_sanitizer(&object);
+    tk_imports_add(map, &object);
+    tk_adopt(&object);
     return 0;
+}
+
+/* A load that fails ends with this too. */
+TK_AUDIT_EXPORTED void la_activity(uintptr_t *cookie TK_UNUSED, unsigned change)
+{
+    if (change == LA_ACT_ADD)
+        return;
+    is_starting = false;
+    tk_imports_settle();
 }

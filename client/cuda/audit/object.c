@@ -1,6 +1,7 @@
 #include "client/cuda/audit/object.h"
 
-#include <sys/mman.h>
+#include "client/cuda/audit/object_file.h"
+#include "client/cuda/audit/startup.h"
 
 /* The words that a DT_GNU_HASH table starts with. Its filter, buckets and chains follow. */
 enum {
@@ -10,32 +11,59 @@ enum {
     HEADER_WORDS = 4
 };
 
-/* The dynamic linker relocates these entries only where their section is writable. */
-static void *table_at(const struct link_map *map, const Elf64_Dyn *entry)
+/* 0 if there is no such entry. */
+static uint64_t value_of(const struct link_map *map, Elf64_Sxword tag)
 {
-    uintptr_t address = entry->d_un.d_ptr;
-    return (void *)(address < map->l_addr ? address + map->l_addr : address);
+    const Elf64_Dyn *entry = map->l_ld;
+    while (entry && entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry && entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+/* The dynamic linker relocates only some entries, and those only if their section is writable. */
+static void *address_of(const struct link_map *map, Elf64_Sxword tag)
+{
+    uintptr_t address = value_of(map, tag);
+    return (void *)(address && address < map->l_addr ? address + map->l_addr : address);
+}
+
+static size_t last_relocated(const Elf64_Rela *table, size_t first, size_t size)
+{
+    size_t last = 0;
+    for (size_t i = first; table && i < size / sizeof *table; i++)
+        last = TK_MAX(last, ELF64_R_SYM(table[i].r_info));
+    return last;
+}
+
+/* GNU's hash table starts after the imports. But ld says 1 if it has nothing to put in it. */
+static size_t find_import_end(const struct link_map *map, const uint32_t *gnu_hash)
+{
+    const uint32_t *sysv_hash = address_of(map, DT_HASH);
+    if (gnu_hash && gnu_hash[FIRST_HASHED] > 1)
+        return gnu_hash[FIRST_HASHED];
+    if (sysv_hash)
+        return sysv_hash[1];
+    size_t of_data = last_relocated(address_of(map, DT_RELA), value_of(map, DT_RELACOUNT),
+                                    value_of(map, DT_RELASZ));
+    size_t of_calls = last_relocated(address_of(map, DT_JMPREL), 0, value_of(map, DT_PLTRELSZ));
+    return TK_MAX(of_data, of_calls) + 1;
 }
 
 tk_object tk_object_of(const struct link_map *map)
 {
-    tk_object object = {.path = map->l_name, .soname = "", .base = map->l_addr};
-    const Elf64_Dyn *soname = NULL;
-    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_SYMTAB)
-            object.symbols = table_at(map, entry);
-        else if (entry->d_tag == DT_STRTAB)
-            object.names = table_at(map, entry);
-        else if (entry->d_tag == DT_GNU_HASH)
-            object.gnu_hash = table_at(map, entry);
-        else if (entry->d_tag == DT_HASH)
-            object.sysv_hash = table_at(map, entry);
-        else if (entry->d_tag == DT_SONAME)
-            soname = entry;
-    }
-    if (soname && object.names)
-        object.soname = object.names + soname->d_un.d_val;
-    return object;
+    const char *names = address_of(map, DT_STRTAB);
+    const uint32_t *gnu_hash = address_of(map, DT_GNU_HASH);
+    return (tk_object){
+        .path = map->l_name,
+        .soname = names ? names + value_of(map, DT_SONAME) : "",
+        .base = map->l_addr,
+        .init = (uintptr_t)address_of(map, DT_INIT),
+        .has_static_tls = value_of(map, DT_FLAGS) & DF_STATIC_TLS,
+        .symbols = address_of(map, DT_SYMTAB),
+        .import_end = find_import_end(map, gnu_hash),
+        .names = names,
+        .gnu_hash = gnu_hash,
+    };
 }
 
 static bool is_named(const tk_object *object, size_t index, const char *name, bool is_defined)
@@ -66,13 +94,10 @@ static Elf64_Sym *find_hashed(const tk_object *object, const char *name, bool is
     return NULL;
 }
 
-/* GNU's table leaves out the first symbols, which are imports. The older one gives only a count. */
+/* With only the older kind of hash table, this goes through all of the symbols. */
 static Elf64_Sym *find_unhashed(const tk_object *object, const char *name, bool is_defined)
 {
-    size_t count = object->gnu_hash    ? object->gnu_hash[FIRST_HASHED]
-                   : object->sysv_hash ? object->sysv_hash[1]
-                                       : 0;
-    for (size_t index = 1; index < count; index++) {
+    for (size_t index = 1; index < object->import_end; index++) {
         if (is_named(object, index, name, is_defined))
             return &object->symbols[index];
     }
@@ -95,24 +120,27 @@ bool tk_object_imports(const tk_object *object, const char *name)
     return find_unhashed(object, name, false) || find_hashed(object, name, false);
 }
 
-/* A library's first segment starts at its base, with the file's headers. */
-static int protection_at(const tk_object *library, uintptr_t address)
+const char *tk_object_path(const tk_object *object)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)library->base;
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)(library->base + header->e_phoff);
-    for (const Elf64_Phdr *each = segments; each < segments + header->e_phnum; each++) {
-        if (each->p_type == PT_LOAD && address - library->base - each->p_vaddr < each->p_memsz)
-            return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) |
-                   (each->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return PROT_READ;
+    return *object->path ? object->path : tk_program_path();
+}
+
+tk_mapping tk_object_map(const tk_object *object)
+{
+    return tk_map_file(tk_object_path(object));
+}
+
+bool tk_object_replace(const tk_object *object, Elf64_Sym *symbol, Elf64_Sym with)
+{
+    tk_mapping file = tk_object_map(object);
+    int protection = tk_protection_of(file, (uintptr_t)symbol - object->base, sizeof with);
+    tk_unmap(file);
+    return protection && tk_overwrite((uintptr_t)symbol, &with, sizeof with, protection);
 }
 
 bool tk_object_redefine(const tk_object *library, Elf64_Sym *symbol, const void *address)
 {
-    uintptr_t place = (uintptr_t)&symbol->st_value;
-    if (!tk_protect(place, sizeof symbol->st_value, PROT_READ | PROT_WRITE))
-        return false;
-    symbol->st_value = (uintptr_t)address - library->base;
-    return tk_protect(place, sizeof symbol->st_value, protection_at(library, place));
+    Elf64_Sym changed = *symbol;
+    changed.st_value = (uintptr_t)address - library->base;
+    return tk_object_replace(library, symbol, changed);
 }

@@ -10,10 +10,12 @@ typedef struct tk_object {
     const char *path;   /* "" for the program */
     const char *soname; /* "" if it has none */
     uintptr_t base;     /* what its symbols' values count from */
+    uintptr_t init;     /* where its _init is, or 0 */
+    bool has_static_tls;
     Elf64_Sym *symbols;
+    size_t import_end; /* the imports come before this index, but for some whose address is taken */
     const char *names;
     const uint32_t *gnu_hash;
-    const uint32_t *sysv_hash;
 } tk_object;
 
 tk_object tk_object_of(const struct link_map *map);
@@ -25,6 +27,15 @@ Elf64_Sym *tk_object_find(const tk_object *object, const char *name);
 void *tk_object_address(const tk_object *object, const char *name);
 
 bool tk_object_imports(const tk_object *object, const char *name);
+
+/* That of the program too. */
+const char *tk_object_path(const tk_object *object);
+
+/* Its file. The caller unmaps it. */
+tk_mapping tk_object_map(const tk_object *object);
+
+/* Overwrites one of its dynamic symbols. */
+bool tk_object_replace(const tk_object *object, Elf64_Sym *symbol, Elf64_Sym with);
 
 /* Has whatever binds to a library's symbol from now on get this address. */
 bool tk_object_redefine(const tk_object *library, Elf64_Sym *symbol, const void *address);

@@ -9,36 +9,8 @@
 /* As from the dynamic linker, for a library that is missing. */
 #define EXIT_NOT_LOADED 127
 
-static char **arguments;
-static char **environment;
 static char folder[PATH_MAX]; /* with its last slash */
 static const struct link_map *first_object;
-
-__attribute__((constructor)) static void remember(int count TK_UNUSED, char **words, char **entries)
-{
-    arguments = words;
-    environment = entries;
-}
-
-char **tk_program_arguments(void)
-{
-    return arguments;
-}
-
-char **tk_program_environment(void)
-{
-    return environment;
-}
-
-char **tk_program_variable(const char *name)
-{
-    for (char **entry = environment; entry && *entry; entry++) {
-        const char *rest = tk_after(*entry, name);
-        if (rest && *rest == '=')
-            return entry;
-    }
-    return NULL;
-}
 
 void tk_program_set_folder(const char *library)
 {

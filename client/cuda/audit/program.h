@@ -1,17 +1,11 @@
-/* The audited process: what it was started with, and our libraries in its own namespace. */
+/* Our libraries, in the program's own namespace. */
 #ifndef TK_CUDA_AUDIT_PROGRAM_H
 #define TK_CUDA_AUDIT_PROGRAM_H
 
 #include <limits.h>
 
 #include "client/cuda/audit/object.h"
-
-/* These three are for start-up. Later the program may have overwritten them. */
-char **tk_program_arguments(void);
-char **tk_program_environment(void);
-
-/* The entry of the environment that sets this variable, or NULL. */
-char **tk_program_variable(const char *name);
+#include "client/cuda/audit/startup.h"
 
 /* `library` is the audit library's own path, which another path may follow after a colon. */
 void tk_program_set_folder(const char *library);

@@ -6,14 +6,10 @@
 #include "client/cuda/audit/redirect.h"
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
+#include "client/cuda/audit/object_file.h"
 #include "client/cuda/audit/program.h"
 #include "client/cuda/audit/slots.h"
-#include "client/cuda/audit/symbol_file.h"
-
-/* Of every function in the runtime. The padding gives the shortest ones room for a jump. */
-#define FUNCTION_ALIGNMENT 16
 
 /*
  * Every runtime has these, and a tool that wraps some of its functions does not. The first and the
@@ -73,7 +69,7 @@ static runtime find_runtime(tk_mapping file, uint32_t table_type)
             if (is_called(name, length, landmarks[k])) {
                 seen |= 1U << k;
                 found.start = TK_MIN(found.start, symbol->st_value);
-                found.end = TK_MAX(found.end, symbol->st_value + FUNCTION_ALIGNMENT);
+                found.end = TK_MAX(found.end, symbol->st_value + TK_FUNCTION_ALIGNMENT);
             }
         }
         for (size_t k = 0; length && k < version; k++) {
@@ -91,62 +87,62 @@ static const char *write_jumps(const runtime *found, uintptr_t base)
 {
     for (size_t i = 0; i < found->table.count; i++) {
         const Elf64_Sym *symbol = &found->table.symbols[i];
-        if (symbol->st_value < found->start || symbol->st_value > found->end - FUNCTION_ALIGNMENT)
+        if (symbol->st_value < found->start ||
+            symbol->st_value > found->end - TK_FUNCTION_ALIGNMENT)
             continue;
         const char *name = tk_function_name(&found->table, symbol);
         size_t length = public_length(name);
-        bool has_room =
-            symbol->st_size >= TK_JUMP_SIZE || symbol->st_value % FUNCTION_ALIGNMENT == 0;
         void *entry = (void *)(base + symbol->st_value);
-        if (length && !(has_room && tk_write_jump(entry, found->library, name, length)))
+        if (length &&
+            !(tk_has_room_for_jump(symbol) && tk_write_jump(entry, found->library, name, length)))
             return name;
     }
     return NULL;
 }
 
-static void redirect(const runtime *found, const tk_object *object, const char *path)
+static void redirect(const runtime *found, const tk_object *object)
 {
     uintptr_t start = object->base + found->start;
     size_t size = found->end - found->start;
     bool is_writable = tk_protect(start, size, PROT_READ | PROT_WRITE);
     const char *missed = is_writable ? write_jumps(found, object->base) : NULL;
     if (!tk_protect(start, size, PROT_READ | PROT_EXEC) || !is_writable)
-        TK_AUDIT_SAY("cannot redirect the CUDA runtime in ", path,
+        TK_AUDIT_SAY("cannot redirect the CUDA runtime in ", tk_object_path(object),
                      ": this system does not let a process change its code");
     else if (missed)
-        TK_AUDIT_SAY("cannot redirect ", missed, " in ", path);
+        TK_AUDIT_SAY("cannot redirect ", missed, " in ", tk_object_path(object));
 }
 
-/* If the program was given to ld.so as an argument, /proc/self/exe is ld.so. */
-static const char *path_of(const tk_object *object, char buffer[PATH_MAX])
-{
-    if (*object->path)
-        return object->path;
-    long length =
-        tk_syscall(SYS_readlink, (long)"/proc/self/exe", (long)buffer, PATH_MAX - 1, 0, 0);
-    buffer[TK_MAX(length, 0)] = '\0';
-    return length > 0 && !tk_after(tk_base_name(buffer), "ld-") ? buffer
-                                                                : tk_program_arguments()[0];
-}
-
-void tk_redirect_runtime(const tk_object *object)
+/* Returns whether it has a runtime that ours can replace. `act` may be NULL. */
+static bool with_runtime(const tk_object *object, void (*act)(const runtime *, const tk_object *))
 {
     /* Every runtime looks the driver's functions up, so most objects' files need not be opened. */
     if (!tk_object_imports(object, "dlsym") || tk_program_is_ours(object->path))
-        return;
-    char buffer[PATH_MAX];
-    const char *path = path_of(object, buffer);
-    tk_mapping file = tk_map_file(tk_exists(path) ? path : "/proc/self/exe");
+        return false;
+    tk_mapping file = tk_object_map(object);
     tk_mapping debug_file = {0};
     runtime found = find_runtime(file, SHT_SYMTAB);
     if (!found.library && tk_object_find(object, landmarks[0]))
         found = find_runtime(file, SHT_DYNSYM);
     if (!found.library && !found.table.count) {
-        debug_file = tk_map_debug_file(file, path);
+        debug_file = tk_map_debug_file(file, tk_object_path(object));
         found = find_runtime(debug_file, SHT_SYMTAB);
     }
-    if (found.library && tk_is_code(file, found.start, found.end))
-        redirect(&found, object, path);
+    bool is_there =
+        found.library && tk_protection_of(file, found.start, found.end - found.start) & PROT_EXEC;
+    if (is_there && act)
+        act(&found, object);
     tk_unmap(debug_file);
     tk_unmap(file);
+    return is_there;
+}
+
+void tk_redirect_runtime(const tk_object *object)
+{
+    with_runtime(object, redirect);
+}
+
+bool tk_holds_runtime(const tk_object *object)
+{
+    return with_runtime(object, NULL);
 }

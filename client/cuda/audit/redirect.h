@@ -10,4 +10,7 @@
  */
 void tk_redirect_runtime(const tk_object *object);
 
+/* Whether that would change it. */
+bool tk_holds_runtime(const tk_object *object);
+
 #endif

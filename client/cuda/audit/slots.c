@@ -2,7 +2,7 @@
 
 #include "client/cuda/audit/program.h"
 
-/* Each of two runtimes has some 460 functions, and the longest name has 55 letters. */
+/* The driver and two runtimes have some 1,700 functions, with names of up to 60 letters. */
 #define SLOT_LIMIT 4096
 #define NAME_LIMIT 112
 
@@ -13,8 +13,14 @@ typedef struct slot {
     char name[NAME_LIMIT];
 } slot;
 
-static slot slots[SLOT_LIMIT];
+#define SLOT_SIZE 128
+_Static_assert(sizeof(slot) == SLOT_SIZE, "the entries below count on it");
+
+__attribute__((used)) static slot slots[SLOT_LIMIT];
 static size_t slot_count;
+
+/* Each library has one of these, which takes a name. */
+static const char *const refusals[] = {"cudaTelekernRefuse", "cuTelekernRefuse"};
 
 /* Returns where the call goes on, with the first argument that it finds in place afterwards. */
 __attribute__((used)) static void *bind_slot(slot *called, const char **first_argument)
@@ -23,7 +29,9 @@ __attribute__((used)) static void *bind_slot(slot *called, const char **first_ar
     if (function)
         return called->target = function;
     *first_argument = called->name;
-    return tk_program_lookup(called->library, "cudaTelekernRefuse");
+    for (size_t i = 0; !function && i < TK_COUNT(refusals); i++)
+        function = tk_program_lookup(called->library, refusals[i]);
+    return function;
 }
 
 /* The slot is in r11. No function of the runtime takes an argument in a vector register. */
@@ -51,16 +59,38 @@ __asm__(".pushsection .text\n"
         ".size tk_first_call, . - tk_first_call\n"
         ".popsection");
 
+#define TEXT(words) #words
+#define VALUE(macro) TEXT(macro)
+
+/* One for each slot. */
+__attribute__((visibility("hidden"))) extern const char tk_slot_entries[SLOT_LIMIT][10];
+/* clang-format off */
+__asm__(".pushsection .text\n"
+        ".globl tk_slot_entries\n"
+        ".hidden tk_slot_entries\n"
+        "tk_slot_entries:\n"
+        "  .set .Loffset, 0\n"
+        "  .rept " VALUE(SLOT_LIMIT) "\n"
+        "    lea slots + .Loffset(%rip), %r11\n"
+        "    jmp *(%r11)\n"
+        "    .set .Loffset, .Loffset + " VALUE(SLOT_SIZE) "\n"
+        "  .endr\n"
+        ".popsection");
+/* clang-format on */
+
 static slot *slot_for(const char *library, const char *name, size_t length)
 {
     /* Open addressing, in a table of indexes so that the slots in use stay on few pages. */
     static uint16_t numbers[2 * SLOT_LIMIT];
+    if (length >= NAME_LIMIT)
+        return NULL;
     size_t hash = 0;
     for (size_t i = 0; i < length; i++)
         hash = hash * 33 + (unsigned char)name[i];
     for (; numbers[hash % TK_COUNT(numbers)]; hash++) {
         slot *each = &slots[numbers[hash % TK_COUNT(numbers)] - 1];
-        if (each->library == library && !strncmp(each->name, name, length) && !each->name[length])
+        if (!strncmp(each->name, name, length) && !each->name[length] &&
+            !strcmp(each->library, library))
             return each;
     }
     if (slot_count == SLOT_LIMIT)
@@ -75,7 +105,7 @@ static slot *slot_for(const char *library, const char *name, size_t length)
 
 bool tk_write_jump(void *code, const char *library, const char *name, size_t length)
 {
-    slot *through = length < NAME_LIMIT ? slot_for(library, name, length) : NULL;
+    slot *through = slot_for(library, name, length);
     struct __attribute__((packed)) {
         uint8_t move_to_r11[2];
         slot *address;
@@ -85,4 +115,10 @@ bool tk_write_jump(void *code, const char *library, const char *name, size_t len
     if (through)
         memcpy(code, &jump, sizeof jump);
     return through;
+}
+
+const void *tk_slot_entry(const char *library, const char *name)
+{
+    slot *through = slot_for(library, name, strlen(name));
+    return through ? tk_slot_entries[through - slots] : NULL;
 }

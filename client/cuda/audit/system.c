@@ -145,3 +145,11 @@ bool tk_protect(uintptr_t start, size_t size, int protection)
     return tk_syscall(SYS_mprotect, (long)first, (long)(start + size - first), protection, 0, 0) ==
            0;
 }
+
+bool tk_overwrite(uintptr_t start, const void *data, size_t size, int protection)
+{
+    if (!tk_protect(start, size, PROT_READ | PROT_WRITE))
+        return false;
+    memcpy((void *)start, data, size);
+    return tk_protect(start, size, protection);
+}

@@ -42,4 +42,7 @@ void tk_unmap(tk_mapping mapping);
 /* Of the pages that hold these bytes. */
 bool tk_protect(uintptr_t start, size_t size, int protection);
 
+/* Writes to pages that have this protection. They are never writable and executable at once. */
+bool tk_overwrite(uintptr_t start, const void *data, size_t size, int protection);
+
 #endif

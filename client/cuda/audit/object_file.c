@@ -1,6 +1,7 @@
-#include "client/cuda/audit/symbol_file.h"
+#include "client/cuda/audit/object_file.h"
 
 #include <limits.h>
+#include <sys/mman.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -64,18 +65,35 @@ const char *tk_function_name(const tk_symbol_table *table, const Elf64_Sym *symb
     return is_function ? string_at(table->names, symbol->st_name) : "";
 }
 
-bool tk_is_code(tk_mapping file, uint64_t start, uint64_t end)
+/* NULL beyond the last. */
+static const Elf64_Phdr *segment_at(tk_mapping file, size_t index)
 {
     const Elf64_Ehdr *header = header_of(file);
     const Elf64_Phdr *segments =
         header ? entries_at(file, header->e_phoff, header->e_phnum, sizeof *segments) : NULL;
-    for (size_t i = 0; segments && i < header->e_phnum; i++) {
-        const Elf64_Phdr *each = &segments[i];
-        if (each->p_type == PT_LOAD && each->p_flags & PF_X && each->p_vaddr <= start &&
-            start < end && end - each->p_vaddr <= each->p_memsz)
-            return true;
+    return segments && index < header->e_phnum ? &segments[index] : NULL;
+}
+
+int tk_protection_of(tk_mapping file, uint64_t start, uint64_t size)
+{
+    const Elf64_Phdr *segment;
+    for (size_t i = 0; (segment = segment_at(file, i)); i++) {
+        if (segment->p_type == PT_LOAD && size <= segment->p_memsz &&
+            start - segment->p_vaddr <= segment->p_memsz - size)
+            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
     }
-    return false;
+    return 0;
+}
+
+uint64_t tk_tls_size(tk_mapping file)
+{
+    const Elf64_Phdr *segment;
+    for (size_t i = 0; (segment = segment_at(file, i)); i++) {
+        if (segment->p_type == PT_TLS)
+            return segment->p_memsz + segment->p_align;
+    }
+    return 0;
 }
 
 static tk_mapping section_named(tk_mapping file, const char *name)

@@ -1,0 +1,15 @@
+/* What is done to an object, however it came to be seen. */
+#ifndef TK_CUDA_AUDIT_ADOPT_H
+#define TK_CUDA_AUDIT_ADOPT_H
+
+#include "client/cuda/audit/redirect.h"
+
+#define TK_AUDIT_EXPORTED __attribute__((visibility("default")))
+
+/* Once for each, before its constructors run. */
+static inline void tk_adopt(const tk_object *object)
+{
+    tk_redirect_runtime(object);
+}
+
+#endif

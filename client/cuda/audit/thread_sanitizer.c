@@ -1,0 +1,49 @@
+#include "client/cuda/audit/thread_sanitizer.h"
+
+#include <sys/mman.h>
+
+#include "client/cuda/audit/object_file.h"
+#include "client/cuda/audit/slots.h"
+
+/*
+ * Each hides the races that have that library in one of their two stacks. The dynamic linker is
+ * here for the thread-local variables of libraries that were opened late, which it allocates.
+ */
+static const char suppressions[] = "race:libtelekern*.so\n"
+                                   "race:ld-linux\n"
+                                   "race:libcuda.so\n"
+                                   "race:libcudart.so\n"
+                                   "race:libnvidia-ml.so\n"
+                                   "race:libgrpc.so\n"
+                                   "race:libgpr.so\n"
+                                   "race:libabsl_*.so\n";
+
+/* 0 if the program has defined the function itself. */
+static uint64_t find_default(tk_mapping file, uint32_t table_type)
+{
+    tk_symbol_table table = tk_symbol_table_of(file, table_type);
+    for (const Elf64_Sym *symbol = table.symbols; symbol < table.symbols + table.count; symbol++) {
+        if (ELF64_ST_BIND(symbol->st_info) == STB_WEAK && tk_has_room_for_jump(symbol) &&
+            strcmp(tk_function_name(&table, symbol), "__tsan_default_suppressions") == 0)
+            return symbol->st_value;
+    }
+    return 0;
+}
+
+void tk_quiet_thread_sanitizer(const tk_object *object)
+{
+    /* Little else imports this, and a runtime that is linked statically need export nothing. */
+    if (!tk_object_imports(object, "__libc_stack_end") || !tk_object_imports(object, "dlsym"))
+        return;
+    struct __attribute__((packed)) {
+        uint8_t move_to_rax[2];
+        const char *text;
+        uint8_t go_back;
+    } code = {{0x48, 0xb8}, suppressions, 0xc3};
+
+    tk_mapping file = tk_object_map(object);
+    uint64_t function = find_default(file, SHT_DYNSYM) ?: find_default(file, SHT_SYMTAB);
+    if (function && tk_protection_of(file, function, sizeof code) & PROT_EXEC)
+        tk_overwrite(object->base + function, &code, sizeof code, PROT_READ | PROT_EXEC);
+    tk_unmap(file);
+}
