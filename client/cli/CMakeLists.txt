@@ -73,7 +73,6 @@ add_executable(telekern_cli
   exec/child.c
   exec/command.c
   exec/inject.c
-  exec/linkage.c
   inspect/command.c
   inspect/lists.c
   inspect/memory.c
@@ -101,6 +100,6 @@ target_include_directories(tk_cli_summary PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/as
 
 if(NOT TELEKERN_CLIENT_ONLY)
   target_sources(telekern_cli PRIVATE admin/place.c)
-  target_link_libraries(telekern_cli PRIVATE tk_scheduler PkgConfig::ELF)
-  target_compile_definitions(telekern_cli PRIVATE TK_HAS_SCHEDULER TK_HAS_LIBELF)
+  target_link_libraries(telekern_cli PRIVATE tk_scheduler)
+  target_compile_definitions(telekern_cli PRIVATE TK_HAS_SCHEDULER)
 endif()

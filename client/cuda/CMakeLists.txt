@@ -1,7 +1,7 @@
 # The drop-in libcuda and libcudart, in a folder that only `telekern exec` puts on the path.
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
 
-add_library(tk_cuda_images STATIC elf_file.c fatbin.c)
+add_library(tk_cuda_images STATIC cubin_ptx.c elf_file.c fatbin.c)
 target_link_libraries(tk_cuda_images PUBLIC tk_base PkgConfig::ZSTD PkgConfig::LZ4 PkgConfig::ELF)
 
 # tk_drop_in(KIND NAME SOVERSION SOURCE...) builds the target telekern_KIND.
@@ -106,10 +106,16 @@ add_custom_command(
 add_custom_target(cuda_functions ALL DEPENDS ${supported})
 install(FILES ${supported} DESTINATION share/doc/telekern/docs)
 
-add_library(telekern_nvrtc MODULE nvrtc_lines.c)
-target_link_libraries(telekern_nvrtc PRIVATE tk_base cuda_headers ${CMAKE_DL_LIBS})
-target_link_options(telekern_nvrtc PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(telekern_nvrtc PROPERTIES
+# The audit library loads it into programs that use NVRTC or nvJitLink, and into ptxas.
+add_library(telekern_compilers MODULE
+  compilers/link_inputs.c
+  compilers/nvjitlink.c
+  compilers/nvrtc.c
+  compilers/output.c
+  compilers/ptxas.c)
+target_link_libraries(telekern_compilers PRIVATE tk_cuda_images cuda_headers)
+target_link_options(telekern_compilers PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(telekern_compilers PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

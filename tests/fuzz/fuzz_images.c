@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "base/ptx_lexer.h"
-#include "client/cuda/elf_file.h"
+#include "client/cuda/cubin_ptx.h"
 #include "client/cuda/fatbin.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -21,7 +21,14 @@ static void read_code(tk_view code, tk_arena *arena)
 {
     tk_ptx_header header;
     assert(tk_elf_size(code) <= code.size);
-    tk_ptx_read_header(tk_is_elf(code) ? tk_cubin_ptx(code, arena) : code, &header);
+    tk_ptx_read_header(code, &header);
+
+    tk_cubin_ptx ptx = {0}, again;
+    if (tk_cubin_read_ptx(code, &ptx, arena, NULL) || ptx.lack)
+        return;
+    tk_view longer = tk_cubin_attach_ptx(code, &ptx, arena);
+    tk_status status = tk_cubin_read_ptx(longer, &again, arena, NULL);
+    assert(!status && again.modules.count == ptx.modules.count);
 }
 
 static void read_fatbin(tk_view input, tk_arena *arena)
@@ -55,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_code(input, &arena);
     read_fatbin(input, &arena);
     read_object(input, &arena);
-    tk_archive_members objects = tk_archive_objects(input, &arena);
+    tk_views objects = tk_archive_objects(input, &arena);
     for (size_t i = 0; i < objects.count; i++)
         read_object(part_of(input, objects.items[i]), &arena);
     tk_arena_free(&arena);

@@ -7,7 +7,6 @@
 #include "client/cli/common/command.h"
 #include "client/cli/exec/child.h"
 #include "client/cli/exec/inject.h"
-#include "client/cli/exec/linkage.h"
 #include "client/cli/profile/profiler.h"
 #include "client/lib/drop_in.h"
 #include "client/lib/drop_in_files.h"
@@ -67,34 +66,6 @@ static tk_status export_server(tk_invocation *call, tk_error *error)
     return TK_OK;
 }
 
-/* PyCUDA asks nvcc for cubins. With this flag they carry the PTX that the CPU device needs. */
-static void export_pycuda_flags(tk_arena *arena)
-{
-    static const char name[] = "PYCUDA_DEFAULT_NVCC_FLAGS";
-    const char *flags = tk_text_or(getenv(name), "");
-    if (!strstr(flags, "-lineinfo") && !strstr(flags, "-G"))
-        export(name, tk_arena_printf(arena, "%s%s-lineinfo", flags, *flags ? " " : ""));
-}
-
-/* Only if it is needed: every process that the program starts will load it too. */
-static void preload_for(const char *program, tk_arena *arena)
-{
-    char *path = strchr(program, '/') ? tk_strdup(program) : tk_program_find(program);
-    char *library = tk_installed_path(TK_DROP_IN_FOLDER "/libtelekern_nvrtc.so");
-    const char *others = tk_text_or(getenv("LD_PRELOAD"), "");
-    if (path && tk_linkage_read(path).needs_nvrtc && !strchr(library, ' '))
-        export("LD_PRELOAD", tk_arena_printf(arena, "%s%s%s", others, *others ? ":" : "", library));
-    free(library);
-    free(path);
-}
-
-static tk_status export_libraries(const char *program, tk_arena *arena, tk_error *error)
-{
-    preload_for(program, arena);
-    export_pycuda_flags(arena);
-    return tk_drop_in_join_paths(error);
-}
-
 static const char *const *program_words(tk_invocation *call)
 {
     *tk_list_add(&call->arena, &call->words.operands) = NULL;
@@ -135,7 +106,7 @@ static tk_status execute(tk_invocation *call, tk_error *error)
     if (settings->is_native)
         tk_drop_in_leave_paths();
     else if (!status)
-        status = export_libraries(call->words.operands.items[0], &call->arena, error);
+        status = tk_drop_in_join_paths(error);
     if (!status && (settings->is_profiled || settings->is_native ||
                     tk_profile_is_asked_for(&settings->profile)))
         return run_profiled(call, error);

@@ -2,6 +2,7 @@
 add_library(telekern_audit MODULE
   attach.c
   audit.c
+  compilers.c
   imports.c
   names.c
   object.c

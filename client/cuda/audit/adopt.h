@@ -2,6 +2,7 @@
 #ifndef TK_CUDA_AUDIT_ADOPT_H
 #define TK_CUDA_AUDIT_ADOPT_H
 
+#include "client/cuda/audit/compilers.h"
 #include "client/cuda/audit/redirect.h"
 
 #define TK_AUDIT_EXPORTED __attribute__((visibility("default")))
@@ -10,6 +11,7 @@
 static inline void tk_adopt(const tk_object *object)
 {
     tk_redirect_runtime(object);
+    tk_wrap_compiler_library(object);
 }
 
 #endif

@@ -72,3 +72,15 @@ TK_AUDIT_EXPORTED void la_activity(uintptr_t *cookie TK_UNUSED, unsigned change)
     is_starting = false;
     tk_imports_settle();
 }
+
+/* A cookie starts as its object's link map. */
+TK_AUDIT_EXPORTED unsigned la_objclose(uintptr_t *cookie)
+{
+    tk_forget_compiler_library(((const struct link_map *)*cookie)->l_addr);
+    return 0;
+}
+
+TK_AUDIT_EXPORTED void la_preinit(uintptr_t *cookie TK_UNUSED)
+{
+    tk_wrap_compiler_program();
+}

@@ -1,5 +1,4 @@
 // With callee.cu, or alone with -DWHOLE.
-#include <cstdio>
 
 #ifdef WHOLE
 __device__ int twice(int value) { return 2 * value; }
@@ -14,6 +13,9 @@ extern "C" __global__ void answer(int *out, char small, double half)
     out[threadIdx.x] = twice(small * half) + offset;
 }
 
+#ifndef __CUDACC_RTC__
+#include <cstdio>
+
 int main()
 {
     int *out = nullptr, result = 0;
@@ -23,3 +25,4 @@ int main()
     cudaMemcpy(&result, out, sizeof result, cudaMemcpyDeviceToHost);
     printf("%s %d\n", cudaGetErrorName(status), result);
 }
+#endif

@@ -4,6 +4,8 @@
  */
 #include "client/cuda/driver/module/device_runtime.h"
 
+#include <string.h>
+
 const char tk_device_runtime_source[] =
     "// The launch's workspace is two words, of which the second is the barrier's.\n"
     "extern \"C\" __device__ unsigned long long cudaCGGetIntrinsicHandle(cudaCGScope)\n"
@@ -30,3 +32,10 @@ const char tk_device_runtime_source[] =
     "    __syncthreads();\n"
     "    return cudaError_t();\n"
     "}\n";
+
+/* The barrier needs the handle. */
+bool tk_calls_device_runtime(tk_view ptx)
+{
+    static const char name[] = "cudaCGGetIntrinsicHandle";
+    return memmem(ptx.data, ptx.size, name, strlen(name));
+}

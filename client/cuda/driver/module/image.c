@@ -1,10 +1,10 @@
 #include "client/cuda/driver/module/image.h"
 
-#include <ar.h>
 #include <fatbinary_section.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "client/cuda/cubin_ptx.h"
 #include "client/cuda/elf_file.h"
 #include "client/cuda/fatbin.h"
 
@@ -70,13 +70,12 @@ static CUresult add_object(tk_image *image, tk_view object)
 
 static CUresult add_archive(tk_image *image, tk_view archive)
 {
-    static const char nvidias[] = "cuda_device_runtime.";
-    if (memmem(archive.data, archive.size, nvidias, strlen(nvidias))) {
+    if (tk_is_device_runtime(archive)) {
         image->needs_device_runtime = true;
         return CUDA_SUCCESS;
     }
     CUresult result = CUDA_SUCCESS;
-    tk_archive_members objects = tk_archive_objects(archive, &image->arena);
+    tk_views objects = tk_archive_objects(archive, &image->arena);
     for (size_t i = 0; !result && i < objects.count; i++)
         result = add_object(image, objects.items[i]);
     return result;
@@ -87,7 +86,7 @@ static CUresult add_part(tk_image *image, const void *data, size_t size)
     if (!data)
         return CUDA_ERROR_INVALID_VALUE;
     tk_view part = {data, size ? size : measure(data)};
-    if (part.size > SARMAG && memcmp(data, ARMAG, SARMAG) == 0)
+    if (tk_is_archive(part))
         return add_archive(image, part);
     if (tk_elf_section(part, FATBIN_PRELINK_DATA_SECTION_NAME).size)
         return add_object(image, part);

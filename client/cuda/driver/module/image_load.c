@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/ptx_lexer.h"
 #include "base/text.h"
+#include "client/cuda/cubin_ptx.h"
 #include "client/cuda/driver/module/device_runtime.h"
 #include "client/cuda/driver/module/image.h"
 #include "client/cuda/elf_file.h"
@@ -16,6 +17,9 @@ typedef struct build {
     tk_arena arena;
     TK_LIST(tk_source) sources;
     unsigned virtual_arch;
+    bool is_prelinked;
+    bool needs_device_runtime;
+    const char *lack; /* why a cubin holds no PTX */
     tk_bytes log;
 } build;
 
@@ -40,7 +44,10 @@ static CUresult add_ptx(build *job, tk_view text)
     tk_ptx_header header;
     if (!tk_ptx_read_header(text, &header))
         return CUDA_ERROR_INVALID_IMAGE;
-    add_source(job, text, header.capability);
+    if (!runs_cubins(job) && job->is_prelinked && tk_is_device_runtime(text))
+        job->needs_device_runtime = true;
+    else
+        add_source(job, text, header.capability);
     return CUDA_SUCCESS;
 }
 
@@ -50,8 +57,28 @@ static CUresult add_cubin(build *job, tk_view cubin, unsigned virtual_arch)
         add_source(job, cubin, virtual_arch);
         return CUDA_SUCCESS;
     }
-    tk_view ptx = tk_cubin_ptx(cubin, &job->arena);
-    return ptx.size ? add_ptx(job, ptx) : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    tk_error error;
+    tk_cubin_ptx ptx;
+    if (tk_cubin_read_ptx(cubin, &ptx, &job->arena, &error))
+        return tk_cuda_explain(NULL, &error);
+    job->lack = ptx.lack;
+    CUresult result = ptx.modules.count ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    for (size_t i = 0; !result && i < ptx.modules.count; i++) {
+        job->needs_device_runtime |= tk_calls_device_runtime(ptx.modules.items[i]);
+        result = add_ptx(job, ptx.modules.items[i]);
+    }
+    return result;
+}
+
+/* Such cubins mostly come from a compiler that the program ran, now or in an earlier run. */
+static CUresult add_bare_cubin(build *job, tk_view cubin)
+{
+    CUresult result = add_cubin(job, cubin, tk_cuda_arch(job->device));
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && !job->lack)
+        job->lack = "it was made without Telekern. If a package keeps it in a cache of compiled "
+                    "kernels, empty that cache or choose another, so that it is compiled again; "
+                    "if you made it, do so under 'telekern exec' or with -lineinfo";
+    return result;
 }
 
 static CUresult add_fatbin(build *job, tk_view fatbin)
@@ -79,7 +106,7 @@ static CUresult add_parts(build *job, const tk_view *parts, size_t count)
         if (tk_fatbin_size(*part))
             result = add_fatbin(job, *part);
         else if (tk_is_elf(*part))
-            result = add_cubin(job, *part, tk_cuda_arch(job->device));
+            result = add_bare_cubin(job, *part);
         else
             result = add_ptx(job, *part);
     }
@@ -184,11 +211,16 @@ static CUresult compile(build *job, const tk_image *image, tk_cuda_device *devic
 CUresult tk_image_load(const tk_image *image, tk_cuda_device *device, tk_jit_options jit,
                        tk_module **module, unsigned *virtual_arch)
 {
-    build job = {.device = device};
+    build job = {.device = device,
+                 .is_prelinked = image->is_prelinked,
+                 .needs_device_runtime = image->needs_device_runtime};
     CUresult result = choose_code(&job, image);
-    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && job.lack)
+        tk_cuda_say("%s loads a cubin without the PTX that the CPU device needs: %s",
+                    program_invocation_short_name, job.lack);
+    else if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
         say_how_to_build(device);
-    if (image->needs_device_runtime)
+    if (job.needs_device_runtime)
         *tk_list_add(&job.arena, &job.sources) =
             (tk_source){"device_runtime.cu", tk_device_runtime_source, 0};
     if (!result)
