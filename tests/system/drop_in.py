@@ -42,20 +42,6 @@ def link(path, target):
         path.symlink_to(target)
 
 
-def numba_environment():
-    """Numba wants a toolkit laid out as NVIDIA's installer does it, and the wheels are not."""
-    home = MADE / "toolkit"
-    nvvm = next(TOOLKIT.glob("nvvm/lib64"), TOOLKIT_LIBRARIES)
-    links = {"lib64": TOOLKIT_LIBRARIES, "include": TOOLKIT / "include", "nvvm/lib64": nvvm}
-    for name, target in (links | {"nvvm/libdevice": TOOLKIT / "nvvm/libdevice"}).items():
-        link(home / name, target)
-    return {
-        "CUDA_HOME": str(home),
-        "LD_LIBRARY_PATH": str(TOOLKIT_LIBRARIES),
-        "NUMBA_CUDA_USE_NVIDIA_BINDING": "0",
-    }
-
-
 def nvcc(sources, flags=""):
     """Builds files of tests/system/cuda, unless an earlier test has, and returns the result."""
     paths = [PROGRAMS / name for name in sources.split()]

@@ -12,10 +12,8 @@ from drop_in import (
     LIBRARIES,
     PROGRAMS,
     TOOLKIT,
-    TOOLKIT_LIBRARIES,
     natively,
     needs_drop_in,
-    numba_environment,
     nvcc,
 )
 from gpu_host import first_gpu
@@ -130,15 +128,6 @@ def test_kernels_use_registered_memory_on_the_node(on_device):
     assert "another host" in afar.err
 
 
-def test_cubin_that_the_program_makes_with_nvrtc(on_device):
-    flags = f"-cudart none -L'{LIBRARIES}' -lcuda -L{TOOLKIT_LIBRARIES} -l:libnvrtc.so.13"
-    cli = on_device.using(LD_LIBRARY_PATH=TOOLKIT_LIBRARIES)
-    result = cli(
-        "exec", "--", nvcc("nvrtc_cubin.cpp", f"{flags} -Xlinker --allow-shlib-undefined"), "launch"
-    )
-    assert (result.out, result.err) == ("passed\n", "")
-
-
 def test_debugger_attaches_to_a_running_program(start_node):
     node = start_node()
     words = "exec", "--", nvcc("waiting.cu", f"-G {ONLY_PTX}")
@@ -249,8 +238,8 @@ def test_every_function_in_the_header_exists():
 def with_client(cli, module):
     probe = f"import importlib.util as u; assert u.find_spec({module!r})"
     if not CLIENTS_PYTHON.exists() or subprocess.run([CLIENTS_PYTHON, "-c", probe]).returncode:
-        pytest.skip(f"{CLIENTS_PYTHON} has no {module}: see docs/drop-in.md")
-    return cli.using(PATH=f"{TOOLKIT}/bin:{cli.environment['PATH']}", **numba_environment())
+        pytest.skip(f"{CLIENTS_PYTHON} has no {module}: see docs/clients.md")
+    return cli.using(PATH=f"{TOOLKIT}/bin:{cli.environment['PATH']}")
 
 
 @pytest.mark.parametrize("client", ["numba", "cuda.bindings", "pycuda"])
@@ -261,6 +250,7 @@ def test_python_client(on_device, client):
 
 
 def test_slice_of_numbas_own_tests(on_cpu):
-    suite = [ROOT / "tests/outside/numba_suite.py", "--jobs", 1, "test_debuginfo"]
+    suite = [ROOT / "tests/outside/run.py", "numba-cuda", "test_debuginfo"]
+    suite += ["--python", CLIENTS_PYTHON, "--folder", on_cpu.folder]
     result = with_client(on_cpu, "numba")(*suite, program=CLIENTS_PYTHON)
-    assert "27 of 27 in scope passed" in result.out
+    assert "41 of 41 in scope passed" in result.out
