@@ -38,6 +38,7 @@ tk_drop_in(driver cuda 1
   core/dropped.c
   core/environment.c
   core/errors.c
+  core/export_table.c
   core/handles.c
   core/init.c
   core/profiler.c

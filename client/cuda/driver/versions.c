@@ -2,7 +2,7 @@
 #define __CUDA_API_VERSION_INTERNAL /* NOLINT(bugprone-reserved-identifier): declares them all */
 #include <string.h>
 
-#include "client/cuda/driver/core/api.h"
+#include "client/cuda/driver/core/export_table.h"
 
 /* The newest of that version or older; the per-thread form if that is asked for and exists. */
 static const tk_entry_point *find(const char *name, int version, bool per_thread, bool *is_known)
@@ -29,6 +29,8 @@ CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuui
     const tk_entry_point *found =
         find(name, version, flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, &is_known);
     *address = found ? (void *)found->address : NULL;
+    if (found && strcmp(name, "cuGetExportTable") == 0)
+        *address = (void *)tk_cuda_refuse_runtime;
     if (status)
         *status = found      ? CU_GET_PROC_ADDRESS_SUCCESS
                   : is_known ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT

@@ -1,6 +1,5 @@
 #include "client/cuda/driver/core/errors.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "client/cuda/driver/core/dropped.h"
@@ -83,25 +82,4 @@ CUresult cuGetErrorString(CUresult error, const char **text)
 {
     return text && (*text = tk_cuda_error_text((int)error)) ? CUDA_SUCCESS
                                                             : CUDA_ERROR_INVALID_VALUE;
-}
-
-/* NVIDIA's runtime, and with it each of NVIDIA's libraries, starts by asking for these. */
-CUresult cuGetExportTable(const void **table TK_UNUSED, const CUuuid *id TK_UNUSED)
-{
-    Dl_info caller = {0};
-    dladdr(__builtin_return_address(0), &caller);
-    const char *path = caller.dli_fname ? caller.dli_fname : "the program";
-    if (strstr(path, "libnvrtc"))
-        return CUDA_ERROR_NOT_SUPPORTED; /* it only wants the driver's cache, and does without */
-    if (strstr(path, "libcudart.so"))
-        tk_cuda_say("the program has loaded NVIDIA's runtime, %s, which runs only on NVIDIA's "
-                    "driver. Build it with CUDA 13's 'nvcc -cudart shared', or on a machine with a "
-                    "GPU use 'telekern exec --native'",
-                    path);
-    else
-        tk_cuda_say("%s calls cuGetExportTable, as NVIDIA's static runtime does, which runs only "
-                    "on NVIDIA's driver. Link it with 'nvcc -cudart shared', or on a machine with "
-                    "a GPU use 'telekern exec --native'",
-                    path);
-    return CUDA_ERROR_NOT_SUPPORTED;
 }
