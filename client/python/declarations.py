@@ -14,6 +14,9 @@ import cffi  # type: ignore[import-untyped]
 # cffi knows their types already.
 STANDARD_HEADERS = ("stdbool.h", "stddef.h", "stdint.h")
 
+# From client/lib/drop_in.h.
+PRIVATE = "tk_status tk_drop_in_join_paths(tk_error *error);"
+
 
 def preprocess(compiler: str, folders: list[str]) -> str:
     with tempfile.TemporaryDirectory() as empty:
@@ -27,7 +30,7 @@ def preprocess(compiler: str, folders: list[str]) -> str:
 
 def main(output: str, compiler: str, *folders: str) -> None:
     ffi = cffi.FFI()
-    ffi.cdef(preprocess(compiler, list(folders)))
+    ffi.cdef(preprocess(compiler, list(folders)) + PRIVATE)
     ffi.set_source("telekern._declarations", None)
     Path(output).unlink(missing_ok=True)  # else an unchanged one would stay older than its inputs
     ffi.emit_python_code(output)

@@ -8,6 +8,7 @@ with telekern.connect() as session:
 """
 
 from . import info
+from ._drop_in import drop_in
 from ._native import lib, text_of
 from .arrays import DeviceArray
 from .cache import Cache, Filter
@@ -57,6 +58,7 @@ __all__ = [
     "Stream",
     "UnreachableError",
     "connect",
+    "drop_in",
     "info",
     "mark",
     "merge_traces",
