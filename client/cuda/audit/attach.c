@@ -58,6 +58,8 @@ void __gmon_start__(void)
 TK_AUDIT_EXPORTED const char *tk_audit_attach(const struct link_map *handle);
 const char *tk_audit_attach(const struct link_map *handle)
 {
+    if (own_map)
+        return NULL;
     tk_program_set_folder(handle->l_name);
     tk_program_set_namespace(handle);
     for (const struct link_map *each = tk_program_objects(); each; each = each->l_next) {

@@ -1,6 +1,6 @@
 #include "client/cuda/audit/object_file.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/mman.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"

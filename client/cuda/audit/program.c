@@ -4,8 +4,6 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
-#include "client/lib/drop_in_files.h"
-
 /* As from the dynamic linker, for a library that is missing. */
 #define EXIT_NOT_LOADED 127
 
@@ -14,12 +12,9 @@ static const struct link_map *first_object;
 
 void tk_program_set_folder(const char *library)
 {
-    static const char ours[] = TK_DROP_IN_FOLDER "/";
-    for (const char *at = library; *at && *at != ':'; at++) {
-        size_t length = (size_t)(at - library) + strlen(ours);
-        if (tk_after(at, ours) && length < sizeof folder)
-            memcpy(folder, library, length);
-    }
+    for (size_t i = 0; library[i] && library[i] != ':' && i + 1 < sizeof folder; i++)
+        folder[i] = library[i];
+    folder[tk_base_name(folder) - folder] = '\0';
 }
 
 void tk_program_set_namespace(const struct link_map *member)

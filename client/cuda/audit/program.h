@@ -2,7 +2,7 @@
 #ifndef TK_CUDA_AUDIT_PROGRAM_H
 #define TK_CUDA_AUDIT_PROGRAM_H
 
-#include <limits.h>
+#include <linux/limits.h>
 
 #include "client/cuda/audit/object.h"
 #include "client/cuda/audit/startup.h"

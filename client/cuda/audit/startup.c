@@ -1,6 +1,6 @@
 #include "client/cuda/audit/startup.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/syscall.h>
 
 #define OWN_FILE "/proc/self/exe"

@@ -1,7 +1,7 @@
 #include "client/cuda/audit/system.h"
 
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>

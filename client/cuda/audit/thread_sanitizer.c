@@ -8,6 +8,7 @@
 /*
  * Each hides the races that have that library in one of their two stacks. The dynamic linker is
  * here for the thread-local variables of libraries that were opened late, which it allocates.
+ * The stub that nvcc writes for a kernel stores the same value in a static variable at each launch.
  */
 static const char suppressions[] = "race:libtelekern*.so\n"
                                    "race:ld-linux\n"
@@ -16,7 +17,8 @@ static const char suppressions[] = "race:libtelekern*.so\n"
                                    "race:libnvidia-ml.so\n"
                                    "race:libgrpc.so\n"
                                    "race:libgpr.so\n"
-                                   "race:libabsl_*.so\n";
+                                   "race:libabsl_*.so\n"
+                                   "race_top:__device_stub_\n";
 
 /* 0 if the program has defined the function itself. */
 static uint64_t find_default(tk_mapping file, uint32_t table_type)
