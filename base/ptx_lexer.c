@@ -29,8 +29,19 @@ tk_ptx_lexer tk_ptx_lexer_of(tk_view text)
     return (tk_ptx_lexer){start + (has_mark ? sizeof byte_order_mark : 0), start + text.size, 1};
 }
 
+static void heed_line_mark(tk_ptx_lexer *lexer)
+{
+    size_t at = strlen(TK_PTX_LINE_MARK);
+    if (remaining(lexer) < at || memcmp(lexer->cursor, TK_PTX_LINE_MARK, at) != 0)
+        return;
+    for (lexer->line = 0; is_digit(peek(lexer, at)); at++)
+        lexer->line = lexer->line * 10 + (uint32_t)(peek(lexer, at) - '0');
+    lexer->line--;
+}
+
 static void skip_line(tk_ptx_lexer *lexer)
 {
+    heed_line_mark(lexer);
     const char *newline = memchr(lexer->cursor, '\n', remaining(lexer));
     lexer->cursor = newline ? newline : lexer->end;
 }

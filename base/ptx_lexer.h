@@ -31,6 +31,9 @@ typedef struct tk_ptx_lexer {
     uint32_t line;
 } tk_ptx_lexer;
 
+/* A comment of this and a number gives the next line that number. Excerpts of modules have them. */
+#define TK_PTX_LINE_MARK "//telekern:line "
+
 /* The text ends at its size, or at a zero byte between tokens. */
 tk_ptx_lexer tk_ptx_lexer_of(tk_view text);
 
@@ -44,6 +47,11 @@ static inline bool tk_token_is(tk_token token, const char *text)
 {
     return token.length > 0 && token.start[0] == text[0] && strlen(text) == token.length &&
            memcmp(token.start, text, token.length) == 0;
+}
+
+static inline tk_view tk_token_text(tk_token token)
+{
+    return (tk_view){(const uint8_t *)token.start, token.length};
 }
 
 /* 87 for the token 8.7, and 0 for one that is no version. */

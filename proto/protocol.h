@@ -8,12 +8,15 @@
 #define TK_PROTOCOL_VERSION 1
 
 /* Goes up when sessions gain commands, so that a client need not try them on an older server. */
-#define TK_SESSION_REVISION 1
+#define TK_SESSION_REVISION 2
 
 #define TK_METHOD(service, method) "/telekern." #service "/" #method
 
 /* The largest message: it must hold one module, and debug PTX of big libraries nears 100 MiB. */
 #define TK_MESSAGE_LIMIT (256 * TK_MIB)
+
+/* Code from this size on is first offered by name, which may cost one more round trip. */
+#define TK_LARGE_CODE_SIZE (256 * TK_KIB)
 
 /* Bulk data moves in pieces that stay in a core's cache from one copy to the next. */
 #define TK_PIECE_SIZE (256 * TK_KIB)

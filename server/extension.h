@@ -12,16 +12,27 @@
 #include "metrics/catalog.h"
 
 /*
- * Turns PTX into native code, which only a compiler process can do. `kernel` is the entry's PTX
- * name; `options` is one line of text that states all else that the code depends on, such as the
- * block shape and the CPU's features. The three together are the code's key in the cache.
+ * Turns a kernel's excerpt into native code, which only a compiler process can do. `kernel` is the
+ * entry's PTX name; `options` is one line of text that states all else that the code depends on,
+ * such as the block shape and the CPU's features. The three together are the code's key in the
+ * cache.
  */
 typedef tk_status tk_code_builder(void *context, tk_view ptx, const char *kernel,
                                   const char *options, tk_bytes *code, tk_error *error);
 
+typedef struct tk_kernel_resources {
+    unsigned registers; /* 0 if unknown */
+    uint64_t local_size;
+} tk_kernel_resources;
+
+/* Has ptxas assemble a kernel's excerpt. `max_registers` is 0 for no limit. */
+typedef tk_kernel_resources tk_resource_counter(void *context, tk_view ptx, const char *kernel,
+                                                unsigned max_registers);
+
 typedef struct tk_extension_settings {
     tk_code_builder *build;
-    void *build_context;
+    tk_resource_counter *count; /* optional */
+    void *build_context;        /* for both */
     bool narrow; /* one lane and a fiber for each thread, even where wide code would do */
     bool check;  /* every access to memory is checked */
 } tk_extension_settings;

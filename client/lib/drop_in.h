@@ -22,6 +22,20 @@ TK_API tk_status tk_module_load_built(tk_session *session, const tk_source *sour
 /* Whether it calls a function that it does not define. Its log names one. */
 TK_API bool tk_program_is_incomplete(const tk_program *program);
 
+/* Whether its kernels call malloc, and printf. Either fixes a limit of the device. */
+TK_API bool tk_program_uses_heap(const tk_program *program);
+TK_API bool tk_program_prints(const tk_program *program);
+
+/* What a tk_kernel_info lacks if the server has left its module's PTX to the device. */
+typedef struct tk_kernel_usage {
+    _Alignas(uint64_t) uint32_t local_size;
+    uint16_t registers;
+    uint16_t max_threads;
+} tk_kernel_usage;
+
+/* For such a kernel, the first call waits for the worker, and on the CPU device for ptxas. */
+TK_API tk_status tk_kernel_get_usage(tk_kernel *kernel, tk_kernel_usage *usage, tk_error *error);
+
 /* A row of proto/calls, and the struct of its arguments. */
 typedef struct tk_forwarded_call {
     uint32_t function;

@@ -63,7 +63,23 @@ tk_status tk_cache_read(const tk_cache *cache, const tk_db_entry *entry, tk_pb_P
                     tk_pb_decode(tk_pb_Origin_fields, contents.origin, origin, arena, NULL)))
         return tk_fail(error, TK_ERROR_DAMAGED, "the entry %.12s (%s) cannot be decoded",
                        entry->key, entry->name);
+    if (!status && program->code_is_source && origin->request.sources.count == 1)
+        program->code = origin->request.sources.items[0].data;
     return status;
+}
+
+tk_view tk_cache_code(const tk_cache *cache, const char *user, const char *key, const char *digest,
+                      tk_arena *arena)
+{
+    tk_db_filter filter = {.user = user, .with_shared = true, .key_prefix = key};
+    tk_db_entries found = {0};
+    tk_pb_Program program;
+    tk_pb_Origin origin;
+    tk_db_list(cache->db, &filter, 0, 1, arena, &found, NULL);
+    bool is_there = found.count > 0 &&
+                    !tk_cache_read(cache, found.items, &program, &origin, arena, NULL) &&
+                    program.has_facts && strcmp(program.facts.digest, digest) == 0;
+    return is_there ? program.code : (tk_view){0};
 }
 
 tk_words tk_cache_recall_questions(const tk_cache *cache, const char *user,

@@ -28,8 +28,14 @@ bool tk_cache_find(const tk_cache *cache, const char *user, const char *key, tk_
 void tk_cache_keep(const tk_cache *cache, tk_db_entry entry, const tk_pb_Program *program,
                    const tk_pb_Origin *origin);
 
+/* Unlike a hit, this gives the code also where that is kept only as the source. */
 tk_status tk_cache_read(const tk_cache *cache, const tk_db_entry *entry, tk_pb_Program *program,
                         tk_pb_Origin *origin, tk_arena *arena, tk_error *error);
+
+/* That of the user's own or a shared program, if it has this digest, or else nothing. Counts no
+ * hit. */
+tk_view tk_cache_code(const tk_cache *cache, const char *user, const char *key, const char *digest,
+                      tk_arena *arena);
 
 /* The headers that a compiler had to ask for when it last had this request, whose key is `key`. */
 tk_words tk_cache_recall_questions(const tk_cache *cache, const char *user,

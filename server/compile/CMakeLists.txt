@@ -55,7 +55,8 @@ add_executable(telekern-compiler
   link/outline.c
   link/ptx_linker.c
   main.c
-  program.c)
+  program.c
+  registers.c)
 target_link_libraries(telekern-compiler PRIVATE tk_compile_key tk_difference tk_occupancy tk_ptx
                       cuda_headers PkgConfig::ELF ${CMAKE_DL_LIBS})
 # Cache keys cover the build ID.

@@ -9,6 +9,7 @@
 #include "server/compile/core/tool.h"
 #include "server/compile/llvm/plugin.h"
 #include "server/compile/program.h"
+#include "server/compile/registers.h"
 
 /* A template can make a compiler write gigabytes of errors. */
 #define LOG_LIMIT TK_MIB
@@ -32,10 +33,13 @@ static tk_status run(tk_compilation *comp, const tk_pb_CompilerJob *job, tk_erro
 {
     comp->toolkit = job->toolkit;
     comp->scratch = getenv("TMPDIR");
-    if (job->which_kind == tk_pb_CompilerJob_native_tag)
+    bool is_native = job->which_kind == tk_pb_CompilerJob_native_tag;
+    if (is_native && *job->native.codegen_options)
         return compile_native(comp, &job->native, error);
     if (!comp->scratch || chdir(comp->scratch) != 0)
         return tk_fail_errno(error, TK_ERROR_IO, "the compiler has no scratch folder");
+    if (is_native)
+        return tk_count_registers(comp, &job->native, error);
     comp->request = &job->program;
     return tk_compile_program(comp, error);
 }
@@ -55,7 +59,7 @@ static void conclude(tk_compilation *comp, const tk_error *failure)
         tk_bytes_append_text(&comp->log, "\n(the rest of the log is left out)\n");
     }
     if (failure) {
-        comp->result.program = (tk_pb_Program){0};
+        comp->result.program = (tk_pb_Program){.is_too_new = comp->result.program.is_too_new};
         comp->result.failure = tk_pb_failure(failure);
     }
     comp->result.has_failure = failure != NULL;

@@ -4,6 +4,8 @@
 
 #include "base/arch.h"
 #include "base/text.h"
+#include "proto/module_facts.h"
+#include "server/compile/common/key.h"
 #include "server/compile/common/language.h"
 #include "server/compile/common/signature.h"
 #include "server/compile/core/target.h"
@@ -17,6 +19,8 @@
 #include "server/compile/link/assemble.h"
 #include "server/compile/link/ptx_linker.h"
 #include "server/ptx/vocabulary.h"
+
+#define UNKNOWN_GPU_NAME "for option 'gpu-name'"
 
 /* For a user's own source it judges what a GPU would take, even if no cubin is wanted. */
 static bool needs_assembler(const tk_compilation *comp)
@@ -176,6 +180,34 @@ static tk_status assemble_whole(tk_compilation *comp, const tk_unit *whole, tk_v
     return tk_assemble(comp, whole, true, cubin, error);
 }
 
+/* Whether ptxas has failed for its age alone: on the PTX, or on the device that is to load it. */
+static bool is_assembler_too_old(const tk_compilation *comp, const tk_unit *whole)
+{
+    const char *log = tk_bytes_text(&comp->log);
+    bool is_own_target = strcmp(whole->module->target, comp->arch) == 0;
+    return strstr(log, "Unsupported .version") ||
+           (strstr(log, UNKNOWN_GPU_NAME) && (comp->request->is_module || is_own_target));
+}
+
+/* Makes the program's code a cubin, or else leaves that to the device. */
+static tk_status try_to_assemble(tk_compilation *comp, const tk_unit *whole, tk_error *error)
+{
+    tk_pb_Program *program = &comp->result.program;
+    size_t logged = comp->log.size;
+    program->is_unassembled = !needs_assembler(comp);
+    tk_status status =
+        program->is_unassembled ? TK_OK : assemble_whole(comp, whole, &program->code, error);
+    if (!status || !is_assembler_too_old(comp, whole))
+        return status;
+    if (!comp->request->is_module) {
+        program->is_too_new = true;
+        return status;
+    }
+    tk_bytes_truncate(&comp->log, logged);
+    program->is_unassembled = true;
+    return TK_OK;
+}
+
 static tk_status finish_from_ptx(tk_compilation *comp, const tk_unit *units, size_t count,
                                  tk_error *error)
 {
@@ -184,15 +216,15 @@ static tk_status finish_from_ptx(tk_compilation *comp, const tk_unit *units, siz
     tk_status status = count > 1 ? tk_link_ptx(comp, units, count, &whole.code, error) : TK_OK;
     if (!status && !whole.module)
         status = parse_unit(comp, &whole, error);
-    if (!status && needs_assembler(comp))
-        status = assemble_whole(comp, &whole, &program->code, error);
+    if (!status)
+        status = try_to_assemble(comp, &whole, error);
     if (status)
         return status;
-    program->is_unassembled = !needs_assembler(comp);
     const char *undefined = tk_describe_ptx(whole.module, program, &comp->arena);
     if (undefined && program->is_unassembled)
         warn_of_undefined(comp, &whole, undefined);
-    if (!comp->request->cubin) {
+    program->cubin = comp->request->cubin && !program->is_unassembled;
+    if (!program->cubin) {
         program->code = whole.code;
         return TK_OK;
     }
@@ -210,6 +242,8 @@ static tk_status finish_from_cubins(tk_compilation *comp, const tk_unit *units, 
     if (!status && !tk_describe_cubin(program->code, program, &comp->arena))
         return tk_fail(error, TK_ERROR_INVALID, "the cubin %s is cut short or damaged",
                        units[0].source->name);
+    program->cubin = true;
+    program->facts = tk_guess_facts(program->code);
     return status;
 }
 
@@ -229,7 +263,7 @@ static bool needs_nvlink(const tk_compilation *comp, const tk_unit *units, size_
 static tk_status explain_arch(tk_compilation *comp, tk_status status, tk_error *error)
 {
     const char *log = tk_bytes_text(&comp->log);
-    if (!strstr(log, "Unsupported gpu architecture") && !strstr(log, "for option 'gpu-name'") &&
+    if (!strstr(log, "Unsupported gpu architecture") && !strstr(log, UNKNOWN_GPU_NAME) &&
         !strstr(log, "invalid value for --gpu-architecture"))
         return status;
     const char *known = tk_known_archs(comp);
@@ -238,6 +272,18 @@ static tk_status explain_arch(tk_compilation *comp, tk_status status, tk_error *
     return tk_fail(error, TK_ERROR_INVALID, "the server's CUDA toolkit does not know %s%s%s",
                    unknown, *known ? "; it knows " : "",
                    tk_arena_replace(&comp->arena, known, "\n", " "));
+}
+
+/* The client has a module's source, and so has the cache, so neither needs it again as code. */
+static void name_code(tk_compilation *comp, tk_pb_Program *program)
+{
+    program->has_facts = true;
+    program->facts.digest = tk_arena_strdup(&comp->arena, tk_native_family(program->code).text);
+    program->facts.max_registers = tk_max_registers(&comp->flags);
+    program->code_is_source =
+        comp->request->is_module && program->code.data == comp->request->sources.items->data.data;
+    if (program->code_is_source)
+        program->code = (tk_view){0};
 }
 
 tk_status tk_compile_program(tk_compilation *comp, tk_error *error)
@@ -260,9 +306,9 @@ tk_status tk_compile_program(tk_compilation *comp, tk_error *error)
         return explain_arch(comp, status, error);
 
     tk_pb_Program *program = &comp->result.program;
-    program->cubin = comp->request->cubin;
     program->arch = comp->arch;
     tk_describe_names(units, count, program, &comp->arena);
     tk_describe_resources(program, &comp->arena);
+    name_code(comp, program);
     return TK_OK;
 }

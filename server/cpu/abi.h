@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/bytes.h"
+
 enum {
     TK_CPU_ABI_VERSION = 1, /* of this file, and of what the code generator means by it */
     TK_WARP_SIZE = 32,
@@ -23,8 +25,11 @@ enum {
 /* The control register's value while a kernel runs: exceptions masked, rounding to nearest. */
 #define TK_CPU_MXCSR(flushes) ((flushes) ? 0x9FC0u : 0x1F80u)
 
-/* Variables outlive any one kernel's code, so a function's address is a token. */
-#define TK_CPU_FUNCTION_ADDRESS(index) (0x100 + 16 * (uint64_t)(index))
+/* A function's address is a token, which is the same in every kernel's code and excerpt. */
+static inline uint64_t tk_cpu_function_address(const char *name)
+{
+    return (tk_view_hash(tk_view_of_text(name)) >> 5 | 1) << 4;
+}
 
 #define TK_CPU_ENTRY_SYMBOL "tk_kernel"
 #define TK_CPU_HEADER_SYMBOL "tk_header"
@@ -145,7 +150,7 @@ typedef struct tk_cpu_launch {
     uint32_t processors;
     uint64_t id;
     const void *parameters;
-    void *const *variables; /* the address of each of the module's, by index */
+    void *const *variables; /* the address of each in the kernel's excerpt, by index */
     const tk_cpu_services *services;
     struct tk_debug_view *view; /* for debug code */
 } tk_cpu_launch;

@@ -1,7 +1,9 @@
 add_library(tk_ptx STATIC
   constant.c
   dwarf.c
+  excerpt.c
   function.c
+  index.c
   instruction.c
   parser.c
   module.c

@@ -17,6 +17,7 @@ add_executable(telekern-worker
   commands/limits.c
   commands/mapping.c
   commands/memory.c
+  commands/modules.c
   commands/ordering.c
   core/account.c
   core/address_range.c

@@ -7,6 +7,7 @@
 #include "server/worker/commands/limits.h"
 #include "server/worker/commands/mapping.h"
 #include "server/worker/commands/memory.h"
+#include "server/worker/commands/modules.h"
 #include "server/worker/commands/ordering.h"
 #include "server/worker/core/control.h"
 #include "server/worker/core/pending_launches.h"
@@ -49,6 +50,8 @@ static const struct {
     [tk_pb_Command_query_tag] = {tk_do_query, AT_ONCE},
     [tk_pb_Command_call_tag] = {tk_do_call, AT_ONCE}, /* its row says if it has a stream */
     [tk_pb_Command_reserve_range_tag] = {tk_do_reserve_range, AT_ONCE},
+    [tk_pb_Command_try_module_tag] = {tk_do_try_module, AT_ONCE},
+    [tk_pb_Command_get_resources_tag] = {tk_do_get_resources, AT_ONCE},
 };
 
 static tk_status act(tk_execution *run, tk_error *error)
@@ -136,7 +139,8 @@ bool tk_executor_run(CUdevice device, CUcontext context, const tk_pb_WorkerStart
     if (cu.extension)
         cu.extension->configure(&(tk_extension_settings){
             .build = tk_control_build,
-            .build_context = &session.preparation,
+            .count = tk_control_count,
+            .build_context = &session.building,
             .narrow = settings->narrow,
             .check = settings->check,
         });

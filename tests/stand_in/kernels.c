@@ -29,12 +29,34 @@ static CUresult check_code(const cubin *code)
                                                               : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
+/* PTX 9.N came with CUDA 13.N. In place of compiling it, this takes the cubin that it quotes. */
+static CUresult compile(const char *ptx, CUmodule module)
+{
+    static const char lead[] = "// cubin: ";
+    const char *version = strstr(ptx, ".version "), *hex = strstr(ptx, lead);
+    if (!version || !hex)
+        return version ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : CUDA_ERROR_INVALID_IMAGE;
+    int driver;
+    cuDriverGetVersion(&driver);
+    char *rest;
+    long major = strtol(version + strlen(".version "), &rest, 10);
+    if ((major + 4) * 1000 + strtol(rest + 1, NULL, 10) * 10 > driver)
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    hex += strlen(lead);
+    size_t size = strcspn(hex, "\n") / 2;
+    uint8_t *image = tk_arena_alloc(&module->arena, size, 1);
+    for (size_t i = 0; i < size; i++)
+        image[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
+    return cubin_read(image, &module->code, &module->arena) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_PTX;
+}
+
 static CUresult load(const void *image, CUmodule module)
 {
     const cubin *code = &module->code;
-    if (!cubin_read(image, &module->code, &module->arena))
-        return strstr(image, ".version") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND
-                                         : CUDA_ERROR_INVALID_IMAGE;
+    CUresult result =
+        cubin_read(image, &module->code, &module->arena) ? CUDA_SUCCESS : compile(image, module);
+    if (result)
+        return result;
     module->functions =
         tk_arena_alloc(&module->arena, code->kernels.count, sizeof *module->functions);
     for (size_t i = 0; i < code->kernels.count; i++) {
@@ -43,7 +65,7 @@ static CUresult load(const void *image, CUmodule module)
             (struct CUfunc_st){kernel, SHARED_WITHOUT_OPTING_IN - kernel->shared_size};
     }
     module->addresses = tk_arena_alloc(&module->arena, code->variables.count, sizeof(CUdeviceptr));
-    CUresult result = check_code(code);
+    result = check_code(code);
     for (size_t i = 0; !result && i < code->variables.count; i++)
         result = allocate_variable(code->variables.items[i].contents, code->variables.items[i].size,
                                    &module->addresses[i]);
@@ -121,6 +143,18 @@ static unsigned blocks_per_multiprocessor(const cubin_kernel *kernel, uint64_t t
     uint64_t blocks =
         TK_MIN(warps / ((threads + 31) / 32), gpu->shared_per_multiprocessor / shared);
     return (unsigned)TK_MIN(blocks, 32);
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction function)
+{
+    const cubin_kernel *kernel = function->code;
+    unsigned threads = kernel->max_threads ? kernel->max_threads : BLOCK_LIMIT;
+    while (blocks_per_multiprocessor(kernel, threads, 0) == 0)
+        threads = (threads - 1) / 32 * 32;
+    *value = which == CU_FUNC_ATTRIBUTE_NUM_REGS                ? (int)kernel->registers
+             : which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? (int)threads
+                                                                : 0;
+    return context_state();
 }
 
 CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *block, CUfunction function,

@@ -9,6 +9,8 @@
  *   CUDA_STAND_IN_MODULE   a file that cuInit makes if it is missing, as it loads kernel modules
  *   CUDA_STAND_IN_READS    a file that cuInit has to read
  *
+ * It has no compiler, and loads PTX only if a comment holds its cubin: `// cubin: 7f454c46...`.
+ *
  * A kernel's name says what it does: `echo...` prints the bytes of each parameter, `refused_N`
  * fails to launch with the code N, and `faults_N` leaves the context with that code for good.
  */

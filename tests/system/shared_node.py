@@ -1,5 +1,6 @@
 """For tests of a server that several users share: its users, their clients, and its process."""
 
+import json
 import socket
 import subprocess
 import threading
@@ -105,6 +106,14 @@ class Node:
         self.admin("token", "create", name, "-o", path, *options)
         return self.client(path)
 
+    def through_cable(self):
+        """A Cable, and the administrator at its far end."""
+        connection = json.loads(self.daemon.connect.read_text())
+        cable = Cable(int(connection["address"].split(":")[1]))
+        self.cleanup.callback(cable.close)
+        changed = json.dumps(connection | {"address": cable.address})
+        return cable, self.client(self.admin.write("cable.connect", changed))
+
     def puppet(self, cli=None):
         process = (cli or self.admin).start(program=Puppet.PROGRAM, stdin=subprocess.PIPE)
         self.cleanup.callback(process.wait)
@@ -136,6 +145,7 @@ class Cable:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.is_plugged = True
+        self.carried = 0  # bytes, both ways
         self.ends = []
         threading.Thread(target=self.accept, daemon=True).start()
 
@@ -152,10 +162,10 @@ class Cable:
                 for way in (near, far), (far, near):
                     threading.Thread(target=self.carry, args=way, daemon=True).start()
 
-    @staticmethod
-    def carry(source, sink):
+    def carry(self, source, sink):
         with source, suppress(OSError):
             while data := source.recv(MIB):
+                self.carried += len(data)
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 

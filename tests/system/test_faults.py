@@ -1,6 +1,5 @@
 """Clients, links, workers and servers that fail."""
 
-import json
 import os
 import random
 import signal
@@ -10,7 +9,7 @@ import time
 
 import pytest
 from harness import BUILD, PATIENCE, wait_until
-from shared_node import ENDLESS, MIB, PUPPET_VARIABLE, Cable, Puppet, is_alive, mixed, run_tiny
+from shared_node import ENDLESS, MIB, PUPPET_VARIABLE, Puppet, is_alive, mixed, run_tiny
 
 
 def start_endless(node, *options):
@@ -70,13 +69,8 @@ def test_a_killed_worker_fails_its_own_session(start_node):
 def cabled(start_node):
     def connect(*options):
         node = start_node(*options)
-        connection = json.loads(node.daemon.connect.read_text())
-        cable = Cable(int(connection["address"].split(":")[1]))
-        node.cleanup.callback(cable.close)
-        file = node.admin.write(
-            "cable.connect", json.dumps(connection | {"address": cable.address})
-        )
-        return node, cable, node.puppet(node.client(file))
+        cable, cli = node.through_cable()
+        return node, cable, node.puppet(cli)
 
     return connect
 

@@ -1,8 +1,7 @@
 #include "client/cli/run/session_cache.h"
 
-#include <string.h>
-
 #include "base/text.h"
+#include "client/lib/drop_in.h"
 
 static tk_digest placement_signature(const tk_session_options *options)
 {
@@ -81,8 +80,7 @@ tk_module *tk_session_cache_take_module(tk_session_cache *cache,
 /* What a kernel allocates and never frees stays in its session's heap. */
 static bool may_allocate(const tk_module *module)
 {
-    const tk_program_info *program = tk_program_describe(tk_module_program(module));
-    return memmem(program->code, program->code_size, "malloc", strlen("malloc"));
+    return tk_program_uses_heap(tk_module_program(module));
 }
 
 void tk_session_cache_keep(tk_session_cache *cache, tk_session *session, tk_module *module)

@@ -313,7 +313,7 @@ static void lay_out(tk_bundle *bundle)
         tk_bundled_file *file = bundle->files.items[i];
         place where = place_of(bundle, &roots, file->location.absolute);
         file->name = name_of(bundle, file, where);
-        tk_pb_SourceFile listed = {file->name, file->data, spell(bundle, where)};
+        tk_pb_SourceFile listed = {file->name, file->data, .path = spell(bundle, where)};
         if (file->is_source)
             *tk_list_add(arena, &request->sources) = listed;
         else

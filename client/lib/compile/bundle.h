@@ -12,7 +12,8 @@
 
 typedef struct tk_compile_purpose {
     const tk_device_info *device; /* if set, its architecture and kind of code are the defaults */
-    bool is_module; /* see CompileRequest. The sources' data must outlive the bundle */
+    bool is_module;     /* see CompileRequest. The sources' data must outlive the bundle */
+    bool takes_digests; /* the server does, in place of a module's sources */
 } tk_compile_purpose;
 
 typedef struct tk_bundled_file {

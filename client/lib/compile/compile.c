@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "client/lib/compile/bundle.h"
 #include "client/lib/compile/program.h"
 #include "client/lib/compile/trace.h"
 #include "client/lib/connect/client.h"
 #include "client/trace/environment.h"
+#include "proto/protocol.h"
 
 static tk_status converse(tk_client *client, tk_bundle *bundle, tk_pb_CompileReply *reply,
                           tk_error *error)
@@ -26,6 +28,42 @@ static tk_status converse(tk_client *client, tk_bundle *bundle, tk_pb_CompileRep
         if (!status)
             status = tk_client_request(client, &request, bundle->arena, error);
     }
+    return status;
+}
+
+/* Sends only the sources' digests, which is enough if the server has seen them before. */
+static tk_status offer_digests(tk_client *client, tk_bundle *bundle, tk_pb_CompileReply *reply,
+                               tk_error *error)
+{
+    tk_pb_SourceFile *full = bundle->request.sources.items;
+    size_t count = bundle->request.sources.count;
+    tk_pb_SourceFile *named = tk_arena_alloc(bundle->arena, count, sizeof *named);
+    for (size_t i = 0; i < count; i++) {
+        tk_digest digest = tk_digest_of(full[i].data);
+        named[i] = (tk_pb_SourceFile){
+            .name = full[i].name,
+            .path = full[i].path,
+            .digest = {tk_arena_copy(bundle->arena, &digest, sizeof digest), sizeof digest}};
+    }
+    bundle->request.sources.items = named;
+    tk_status status = converse(client, bundle, reply, error);
+    bundle->request.sources.items = full;
+    return status;
+}
+
+static tk_status obtain(tk_client *client, tk_compile_purpose purpose, tk_bundle *bundle,
+                        bool is_for_device, tk_pb_CompileReply *reply, tk_error *error)
+{
+    bool offers = purpose.takes_digests && bundle->size >= TK_LARGE_CODE_SIZE;
+    tk_status status = offers ? offer_digests(client, bundle, reply, error) : TK_OK;
+    if (!status && (!offers || reply->needs_data))
+        status = converse(client, bundle, reply, error);
+    if (!status && reply->program.is_too_new && is_for_device) {
+        bundle->request.is_module = true;
+        status = converse(client, bundle, reply, error);
+    }
+    if (!status && reply->program.code_is_source)
+        reply->program.code = bundle->request.sources.items->data;
     return status;
 }
 
@@ -79,8 +117,9 @@ tk_status tk_compile_for(tk_client *client, tk_compile_purpose purpose, const tk
     tk_bundle bundle;
     tk_pb_CompileReply reply;
     status = tk_bundle_create(&bundle, purpose, sources, source_count, &options, &arena, error);
+    bool is_for_device = !options.code && (purpose.device || !tk_is_empty(options.device));
     if (!status)
-        status = converse(client, &bundle, &reply, error);
+        status = obtain(client, purpose, &bundle, is_for_device, &reply, error);
     if (!status) {
         const char *log = reply.program.log = tk_bundle_localise(&bundle, reply.program.log);
         const char *said =

@@ -6,6 +6,7 @@
 #include "base/arch.h"
 #include "base/text.h"
 #include "client/lib/drop_in.h"
+#include "proto/module_facts.h"
 
 /* Enough to choose from, and few enough for a message. */
 #define LISTED_LIMIT 12
@@ -131,6 +132,7 @@ tk_program *tk_program_create(const tk_pb_CompileReply *reply, const char *const
 
     tk_program *program = tk_alloc(1, sizeof *program);
     *program = (tk_program){.arena = *arena, .wire = reply->program, .info = info};
+    program->wire.code.data = info.code; /* it may have been the caller's */
     atomic_init(&program->references, 1);
     *arena = (tk_arena){0};
     return program;
@@ -194,9 +196,29 @@ const tk_program_info *tk_program_describe(const tk_program *program)
     return &program->info;
 }
 
+const tk_pb_Program *tk_program_wire(const tk_program *program)
+{
+    return &program->wire;
+}
+
 bool tk_program_is_incomplete(const tk_program *program)
 {
-    return (program->original ? program->original : program)->wire.is_incomplete;
+    return program->wire.is_incomplete;
+}
+
+static tk_pb_ModuleFacts facts_of(const tk_program *program)
+{
+    return program->wire.has_facts ? program->wire.facts : tk_guess_facts(program->wire.code);
+}
+
+bool tk_program_uses_heap(const tk_program *program)
+{
+    return facts_of(program).uses_heap;
+}
+
+bool tk_program_prints(const tk_program *program)
+{
+    return facts_of(program).prints;
 }
 
 /* How well a name fits, the best first. */

@@ -19,7 +19,7 @@ typedef struct tk_activity {
     tk_session *session;
     tk_stream *stream;
 
-    const tk_kernel *kernel;
+    tk_kernel *kernel;
     const tk_launch_options *launch;
 
     uint64_t bytes;

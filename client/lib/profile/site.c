@@ -53,7 +53,7 @@ static void add_kernel(tk_site *site, const char *label)
                                               .grid = {key->grid.x, key->grid.y, key->grid.z},
                                               .block = {key->block.x, key->block.y, key->block.z},
                                               .shared_bytes = key->kernel->shared_size + key->bytes,
-                                              .registers = key->kernel->registers,
+                                              .registers = site->registers,
                                           });
     site->matches = tk_recorder_matches(key->kernel->name, label);
 }
@@ -70,6 +70,7 @@ tk_site *tk_site_create(const tk_activity *work, const tk_site_key *key)
     if (work->kernel) {
         /* Holding it also keeps another kernel from getting the address that is in the key. */
         site->program = tk_program_retain(work->kernel->program);
+        site->registers = atomic_load(&work->kernel->usage).registers;
         add_kernel(site, label);
     } else {
         tk_json_add_count(&site->arguments, "bytes", work->bytes);
@@ -100,12 +101,12 @@ static void take_occupancy(void *target, const tk_pb_Completion *completion)
 void tk_site_ask_occupancy(tk_session *session, tk_site *site)
 {
     const tk_site_key *key = &site->key;
-    if (!key->kernel || key->kernel->registers == 0)
+    if (site->registers == 0)
         return;
     tk_pb_Command command = {
         .which_action = tk_pb_Command_get_occupancy_tag,
         .get_occupancy = {tk_program_describe(site->program)->arch,
-                          key->block.x * key->block.y * key->block.z, key->kernel->registers,
+                          key->block.x * key->block.y * key->block.z, site->registers,
                           key->kernel->shared_size, key->bytes},
     };
     pthread_mutex_lock(&session->lock);

@@ -25,6 +25,7 @@ typedef struct tk_site {
     bool matches; /* the profile's pattern for kernels */
     tk_metric_set metrics;
     tk_program *program;
+    unsigned registers; /* 0 if unknown */
     tk_bytes arguments;
 
     /* For the receiving thread */

@@ -183,6 +183,8 @@ void tk_timeline_begin(tk_activity *work)
         return;
     tk_timeline *timeline = timeline_of(work->session);
     tk_site_key key = tk_site_key_of(work);
+    if (work->kernel) /* a new site notes its registers, and must not wait under the lock */
+        tk_kernel_get_usage(work->kernel, &(tk_kernel_usage){0}, NULL);
     pthread_mutex_lock(&timeline->lock);
     tk_site *site = site_for(timeline, work, &key);
     bool is_new = site && !site->is_used;

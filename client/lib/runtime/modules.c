@@ -44,15 +44,54 @@ static tk_status check_program(const tk_session *session, const tk_program_info 
 
 static tk_pb_LoadModule describe(tk_module *module, const tk_program_info *info)
 {
+    const tk_pb_Program *wire = tk_program_wire(module->program);
     tk_pb_LoadModule request = {module->handle.id,
                                 {info->code, info->code_size},
-                                .name = info->file_count > 0 ? info->files[0] : NULL};
+                                .name = info->file_count > 0 ? info->files[0] : NULL,
+                                .has_facts = wire->has_facts,
+                                .facts = wire->facts};
     for (size_t i = 0; i < info->variable_count; i++) {
         const tk_variable_info *variable = info->variables[i];
         *tk_list_add(&module->arena, &request.variables) =
             (tk_pb_ModuleVariable){variable->name, variable->symbol, variable->type};
     }
     return request;
+}
+
+static tk_status try_loading(tk_session *session, tk_pb_LoadModule request, bool *is_loaded,
+                             tk_error *error)
+{
+    tk_pb_Command command = {.which_action = tk_pb_Command_try_module_tag, .try_module = request};
+    tk_pb_Completion completion;
+    tk_status status = tk_session_consult(session, &command, &completion, error);
+    *is_loaded = completion.value;
+    return status;
+}
+
+/*
+ * Large code is not sent to a server whose cache has it. And a GPU's own compiler may refuse what
+ * the server has not assembled, which the caller should learn now. Other loads do not wait.
+ */
+static tk_status send_to_worker(tk_module *module, tk_error *error)
+{
+    tk_session *session = module->handle.session;
+    const tk_program_info *info = tk_program_describe(module->program);
+    tk_pb_LoadModule request = describe(module, info), by_key = request;
+    by_key.code.size = 0;
+    by_key.key = info->key;
+    bool is_loaded = false, can_try = session->revision >= 2;
+    tk_status status = TK_OK;
+    if (can_try && info->code_size >= TK_LARGE_CODE_SIZE && !session->info.shares_memory)
+        status = try_loading(session, by_key, &is_loaded, error);
+    if (status || is_loaded)
+        return status;
+    if (can_try && session->info.device->kind == TK_DEVICE_GPU &&
+        tk_program_wire(module->program)->is_unassembled)
+        return try_loading(session, request, &is_loaded, error);
+    return tk_session_put(
+        session,
+        &(tk_pb_Command){.which_action = tk_pb_Command_load_module_tag, .load_module = request},
+        error);
 }
 
 tk_status tk_module_load(tk_session *session, tk_program *program, tk_module **module,
@@ -69,12 +108,10 @@ tk_status tk_module_load(tk_session *session, tk_program *program, tk_module **m
     made->program = tk_program_on(program, session->info.device);
     pthread_mutex_init(&made->lock, NULL);
 
-    tk_pb_Command command = {
-        .which_action = tk_pb_Command_load_module_tag,
-        .load_module = describe(made, info),
-    };
-    status = tk_handle_announce(&made->handle, &command, error);
-    if (!status)
+    status = send_to_worker(made, error);
+    if (status)
+        tk_handle_free(&made->handle);
+    else
         *module = made;
     return status;
 }
@@ -84,7 +121,8 @@ static tk_status compile_and_load(tk_session *session, bool is_module, const tk_
                                   tk_module **module, tk_error *error)
 {
     tk_program *program = NULL;
-    tk_compile_purpose purpose = {session->info.device, is_module};
+    tk_compile_purpose purpose = {session->info.device, is_module,
+                                  is_module && session->revision >= 2};
     tk_status status =
         tk_compile_for(session->client, purpose, sources, count, options, &program, error);
     if (!status)
@@ -150,6 +188,9 @@ static tk_status add_kernel(tk_module *module, const tk_kernel_info *info, tk_er
         return TK_ERROR_LIMIT;
     made->info = info;
     made->program = module->program;
+    if (!tk_program_wire(module->program)->is_unassembled || made->handle.session->revision < 2)
+        made->usage = (tk_kernel_usage){(uint32_t)info->local_size, (uint16_t)info->registers,
+                                        (uint16_t)TK_MAX(info->max_threads, 1)};
     tk_pb_Command command = {
         .which_action = tk_pb_Command_get_kernel_tag,
         .get_kernel = {made->handle.id, module->handle.id, info->symbol, info->name},
@@ -181,6 +222,27 @@ tk_status tk_module_kernel(tk_module *module, const char *name, tk_kernel **kern
     if (!status)
         *kernel = find_part(module, info);
     pthread_mutex_unlock(&module->lock);
+    return status;
+}
+
+static tk_status ask_usage(tk_kernel *kernel, tk_error *error)
+{
+    tk_pb_Command command = {.which_action = tk_pb_Command_get_resources_tag,
+                             .get_resources = {kernel->handle.id}};
+    tk_pb_Completion completion;
+    tk_status status = tk_session_consult(kernel->handle.session, &command, &completion, error);
+    tk_pb_Resources its = completion.resources;
+    if (!status)
+        kernel->usage =
+            (tk_kernel_usage){its.local_size, (uint16_t)its.registers, (uint16_t)its.max_threads};
+    return status;
+}
+
+tk_status tk_kernel_get_usage(tk_kernel *kernel, tk_kernel_usage *usage, tk_error *error)
+{
+    *usage = kernel->usage;
+    tk_status status = usage->max_threads ? TK_OK : ask_usage(kernel, error);
+    *usage = kernel->usage;
     return status;
 }
 

@@ -2,6 +2,7 @@
 #ifndef TK_CLIENT_LIB_SESSION_HANDLES_H
 #define TK_CLIENT_LIB_SESSION_HANDLES_H
 
+#include "client/lib/drop_in.h"
 #include "client/lib/session/session.h"
 
 /* The start of every object that a session owns. */
@@ -27,7 +28,8 @@ struct tk_stream {
 struct tk_kernel {
     tk_handle handle;
     const tk_kernel_info *info;
-    tk_program *program; /* its module's */
+    tk_program *program;           /* its module's */
+    _Atomic tk_kernel_usage usage; /* all zeros until the device has been asked */
 };
 
 /* Makes a zeroed object of `size` bytes that starts with a tk_handle. NULL at the session's limit.

@@ -72,8 +72,9 @@ static tk_status report(tk_session *session, tk_error *error)
     return status;
 }
 
+/* With `is_private`, an earlier command's failure is left for the next wait. */
 static tk_status await_until(tk_session *session, const bool *is_done, tk_time deadline,
-                             tk_error *error)
+                             bool is_private, tk_error *error)
 {
     tk_time start = tk_observed_by(TK_OBSERVER_PROFILE) ? tk_now() : 0;
     bool was_done = start && is_waiter_done(&(waiter){session, is_done});
@@ -83,7 +84,7 @@ static tk_status await_until(tk_session *session, const bool *is_done, tk_time d
     while (!*is_done && !session->ending.status &&
            tk_cond_wait_until(&session->changed, &session->lock, deadline))
         continue;
-    tk_status status = report(session, error);
+    tk_status status = is_private && *is_done ? TK_OK : report(session, error);
     pthread_mutex_unlock(&session->lock);
     if (start)
         session->observer->note_wait(session, start, !was_done);
@@ -92,7 +93,7 @@ static tk_status await_until(tk_session *session, const bool *is_done, tk_time d
 
 tk_status tk_session_await(tk_session *session, const bool *is_done, tk_error *error)
 {
-    return await_until(session, is_done, TK_NEVER, error);
+    return await_until(session, is_done, TK_NEVER, false, error);
 }
 
 static tk_status put(tk_session *session, const tk_pb_Command *command, tk_view tail,
@@ -168,7 +169,7 @@ tk_status tk_session_ask_until(tk_session *session, tk_pb_Command *command, tk_t
 
     tk_status status = tk_session_put(session, command, error);
     if (!status)
-        status = await_until(session, &answer->is_done, deadline, error);
+        status = await_until(session, &answer->is_done, deadline, false, error);
     if (deadline != TK_NEVER)
         stop_expecting(session, command->request, answer);
     if (!status && answer->failed)
@@ -184,6 +185,37 @@ tk_status tk_session_ask(tk_session *session, tk_pb_Command *command, uint64_t *
     if (!status && value)
         *value = answer.value;
     return status;
+}
+
+typedef struct outcome {
+    bool is_done;
+    tk_pb_Completion completion;
+    tk_error failure;
+} outcome;
+
+static void take_outcome(void *target, const tk_pb_Completion *completion)
+{
+    outcome *awaited = target;
+    awaited->completion = *completion;
+    if (completion->has_failure)
+        tk_fail_remote(&awaited->failure, &completion->failure);
+    awaited->is_done = true;
+}
+
+tk_status tk_session_consult(tk_session *session, tk_pb_Command *command,
+                             tk_pb_Completion *completion, tk_error *error)
+{
+    outcome awaited = {0};
+    pthread_mutex_lock(&session->lock);
+    command->request = tk_session_expect(session, &(tk_pending){take_outcome, &awaited, 0});
+    pthread_mutex_unlock(&session->lock);
+    tk_status status = tk_session_put(session, command, error);
+    if (!status)
+        status = await_until(session, &awaited.is_done, TK_NEVER, true, error);
+    *completion = awaited.completion;
+    if (status || !awaited.failure.status)
+        return status;
+    return tk_fail_from_driver(error, &awaited.failure, (int)completion->driver_result);
 }
 
 tk_status tk_session_wait(tk_session *session, tk_error *error)

@@ -70,6 +70,13 @@ uint32_t tk_session_expect(tk_session *session, const tk_pending *pending);
 tk_status tk_session_ask(tk_session *session, tk_pb_Command *command, uint64_t *value,
                          tk_error *error);
 
+/*
+ * For a command whose completion has its outcome. An earlier command's failure is left for the next
+ * wait. Only the completion's numbers outlast the call.
+ */
+tk_status tk_session_consult(tk_session *session, tk_pb_Command *command,
+                             tk_pb_Completion *completion, tk_error *error);
+
 typedef struct tk_answer {
     bool is_done;
     bool failed;

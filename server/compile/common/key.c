@@ -104,6 +104,19 @@ tk_status tk_request_check(const tk_pb_CompileRequest *request, uint64_t size_li
 #undef CHECK
 }
 
+static bool is_withheld(const tk_pb_SourceFile *source)
+{
+    return source->data.size == 0 && source->digest.size > 0;
+}
+
+bool tk_request_lacks_data(const tk_pb_CompileRequest *request)
+{
+    bool lacks = false;
+    for (size_t i = 0; i < request->sources.count; i++)
+        lacks |= is_withheld(&request->sources.items[i]);
+    return lacks;
+}
+
 static tk_hasher *start_key(const char *kind, tk_toolchain toolchain)
 {
     tk_hasher *hasher = tk_hasher_create();
@@ -129,6 +142,19 @@ static void add_files(tk_hasher *hasher, const tk_pb_SourceFile *files, size_t c
     }
 }
 
+/* A module's key can be had without its text. */
+static void add_digests(tk_hasher *hasher, const tk_pb_SourceFile *files, size_t count)
+{
+    tk_hasher_add_number(hasher, count);
+    for (const tk_pb_SourceFile *file = files; file < files + count; file++) {
+        tk_digest own = tk_digest_of(file->data);
+        tk_hasher_add_text(hasher, file->name);
+        tk_hasher_add_text(hasher, file->path);
+        tk_hasher_add(hasher,
+                      is_withheld(file) ? file->digest : (tk_view){own.bytes, sizeof own.bytes});
+    }
+}
+
 static void add_words(tk_hasher *hasher, const char *const *words, size_t count)
 {
     tk_hasher_add_number(hasher, count);
@@ -139,8 +165,9 @@ static void add_words(tk_hasher *hasher, const char *const *words, size_t count)
 /* The compiler sees no file of the client's but these, so a path that is not here was absent. */
 tk_digest_text tk_program_key(const tk_pb_CompileRequest *request, tk_toolchain toolchain)
 {
-    tk_hasher *hasher = start_key("program", toolchain);
-    add_files(hasher, request->sources.items, request->sources.count);
+    tk_hasher *hasher = start_key(request->is_module ? "module" : "program", toolchain);
+    (request->is_module ? add_digests : add_files)(hasher, request->sources.items,
+                                                   request->sources.count);
     add_files(hasher, request->headers.items, request->headers.count);
     add_words(hasher, request->include_folders.items, request->include_folders.count);
     add_words(hasher, request->pre_includes.items, request->pre_includes.count);
@@ -151,7 +178,6 @@ tk_digest_text tk_program_key(const tk_pb_CompileRequest *request, tk_toolchain 
     tk_hasher_add_number(hasher, request->cubin);
     tk_hasher_add_number(hasher, request->lines);
     tk_hasher_add_number(hasher, request->debug);
-    tk_hasher_add_number(hasher, request->is_module);
     return finish_key(hasher);
 }
 
@@ -164,13 +190,14 @@ tk_digest_text tk_native_family(tk_view ptx)
 }
 
 /* The options name the processor's features, along with the block's shape. */
-tk_digest_text tk_native_key(const tk_digest_text *family, const tk_pb_BuildCode *build,
-                             tk_toolchain toolchain)
+tk_digest_text tk_native_key(const tk_pb_BuildCode *build, tk_toolchain toolchain)
 {
     tk_hasher *hasher = start_key("native", toolchain);
-    tk_hasher_add_text(hasher, family->text);
+    tk_hasher_add_text(hasher, build->module_digest);
+    tk_hasher_add(hasher, build->ptx);
     tk_hasher_add_text(hasher, build->kernel);
     tk_hasher_add_text(hasher, build->codegen_options);
+    tk_hasher_add_number(hasher, build->max_registers);
     return finish_key(hasher);
 }
 

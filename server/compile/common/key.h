@@ -12,12 +12,14 @@ bool tk_is_arch(const char *arch);
 tk_status tk_request_check(const tk_pb_CompileRequest *request, uint64_t size_limit,
                            tk_error *error);
 
+/* Whether a source has only its digest, so that only the cache can answer. */
+bool tk_request_lacks_data(const tk_pb_CompileRequest *request);
+
 tk_digest_text tk_program_key(const tk_pb_CompileRequest *request, tk_toolchain toolchain);
 
 /* What all native code from one PTX text has in common, and the key of one piece of it. */
 tk_digest_text tk_native_family(tk_view ptx);
-tk_digest_text tk_native_key(const tk_digest_text *family, const tk_pb_BuildCode *build,
-                             tk_toolchain toolchain);
+tk_digest_text tk_native_key(const tk_pb_BuildCode *build, tk_toolchain toolchain);
 
 /* An entry's name, "saxpy.cu" or "a.cu b.cu". */
 const char *tk_request_name(const tk_pb_CompileRequest *request, tk_arena *arena);

@@ -219,6 +219,16 @@ tk_status tk_read_flags(tk_words given, tk_compiler_flags *flags, tk_arena *aren
     return status;
 }
 
+uint32_t tk_max_registers(const tk_compiler_flags *flags)
+{
+    uint32_t most = 0;
+    for (size_t i = 0; i < flags->ptxas.count; i++) {
+        if (strstr(flags->ptxas.items[i], "-maxrregcount="))
+            most = (uint32_t)strtoul(strchr(flags->ptxas.items[i], '=') + 1, NULL, 10);
+    }
+    return most;
+}
+
 const char *tk_macro_lines(const tk_compiler_flags *flags, tk_arena *arena)
 {
     tk_bytes text = {0};

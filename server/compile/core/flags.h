@@ -32,6 +32,9 @@ typedef struct tk_compiler_flags {
 
 tk_status tk_read_flags(tk_words given, tk_compiler_flags *flags, tk_arena *arena, tk_error *error);
 
+/* What -maxrregcount says, or 0. */
+uint32_t tk_max_registers(const tk_compiler_flags *flags);
+
 /* The -D and -U options as #define and #undef lines. */
 const char *tk_macro_lines(const tk_compiler_flags *flags, tk_arena *arena);
 

@@ -68,9 +68,20 @@ static const char *first_undefined(const tk_ptx_usage *usage)
     return NULL;
 }
 
+static tk_pb_ModuleFacts facts_of(const tk_ptx_module *module)
+{
+    tk_pb_ModuleFacts facts = {.has_dwarf = tk_ptx_find_section(module, ".debug_info")};
+    for (size_t i = 0; i < module->functions.count; i++) {
+        facts.uses_heap |= strcmp(module->functions.items[i]->name, "malloc") == 0;
+        facts.prints |= strcmp(module->functions.items[i]->name, "vprintf") == 0;
+    }
+    return facts;
+}
+
 const char *tk_describe_ptx(const tk_ptx_module *module, tk_pb_Program *program, tk_arena *arena)
 {
     const char *undefined = NULL;
+    program->facts = facts_of(module);
     for (size_t i = 0; i < module->functions.count; i++) {
         tk_ptx_function *function = module->functions.items[i];
         if (!function->is_kernel || !function->has_body)

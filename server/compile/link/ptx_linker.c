@@ -40,11 +40,6 @@ typedef struct linker {
     bool has_later_dwarf;
 } linker;
 
-static tk_view text_of(tk_token token)
-{
-    return (tk_view){(const uint8_t *)token.start, token.length};
-}
-
 static symbol *find(const linker *link, const char *name)
 {
     return tk_map_get(&link->symbols, tk_view_of_text(name));
@@ -171,7 +166,8 @@ static void write_text(linker *link, const object *from, tk_ptx_lexer rest, cons
             if (duplicate && tk_token_is(token, duplicate)) {
                 tk_bytes_printf(&link->out, TK_LINK_DUPLICATE "%zu", from->number);
                 duplicate = NULL;
-            } else if (is_symbol(token, &rest) && tk_map_get(&from->renamed, text_of(token))) {
+            } else if (is_symbol(token, &rest) &&
+                       tk_map_get(&from->renamed, tk_token_text(token))) {
                 tk_bytes_printf(&link->out, TK_LINK_SUFFIX "%zu", from->number);
             }
         }
@@ -230,7 +226,7 @@ static void write_targets(linker *link, const object *from, tk_ptx_lexer rest)
 {
     for (tk_token token; (token = tk_ptx_next(&rest)).kind != TK_TOKEN_END;) {
         const symbol *target =
-            token.kind == TK_TOKEN_NAME ? tk_map_get(&link->symbols, text_of(token)) : NULL;
+            token.kind == TK_TOKEN_NAME ? tk_map_get(&link->symbols, tk_token_text(token)) : NULL;
         if (target && target->chosen && target->chosen->initialised && target->owner != from)
             write_initialised(link, target->owner, target->chosen);
     }

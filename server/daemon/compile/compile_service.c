@@ -1,5 +1,6 @@
 #include "server/daemon/compile/compile_service.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -237,6 +238,9 @@ tk_status tk_compile_service_program(tk_compile_service *service, const char *ow
         .family = tk_text_or(request->family, self.entry.key),
     };
     bool found = look_up(&self);
+    reply->needs_data = !found && tk_request_lacks_data(request);
+    if (reply->needs_data)
+        return TK_OK;
     if (!found) {
         tk_words questions =
             tk_cache_recall_questions(&service->cache, owner, request, self.entry.key, arena);
@@ -259,21 +263,24 @@ tk_status tk_compile_service_native(tk_compile_service *service, const char *own
                                     const tk_pb_BuildCode *build, tk_cancellation cancellation,
                                     tk_pb_WorkerReply *reply, tk_arena *arena, tk_error *error)
 {
+    if (strlen(build->module_digest) >= sizeof(tk_digest_text))
+        return tk_fail(error, TK_ERROR_INVALID, "the module's digest is too long for one");
+    bool counts = tk_is_empty(build->codegen_options);
     task self = {
         service,
         cancellation,
         arena,
-        .job = {.which_kind = tk_pb_CompilerJob_native_tag, .native = *build},
-        .entry.owner = owner,
-        .origin = {.kernel = build->kernel, .recipe = build->codegen_options},
+        .job = {service->cache.toolkit, tk_pb_CompilerJob_native_tag, .native = *build},
+        .entry = {.owner = owner, .family = build->module_digest},
+        .origin = {.kernel = build->kernel,
+                   .recipe = counts ? "registers" : build->codegen_options},
     };
-    tk_toolchain toolchain = tk_tools_for_native_code(service->cache.tools, arena);
+    tk_toolchain toolchain =
+        (counts ? tk_tools_for_programs : tk_tools_for_native_code)(service->cache.tools, arena);
     self.origin.toolchain.items = toolchain.items;
     self.origin.toolchain.count = toolchain.count;
-    tk_digest_text ptx = tk_native_family(build->ptx);
-    tk_digest_text key = tk_native_key(&ptx, build, toolchain);
+    tk_digest_text key = tk_native_key(build, toolchain);
     self.identity = self.entry.key = key.text;
-    self.entry.family = ptx.text;
 
     tk_status status = TK_OK;
     if (!look_up(&self)) {
@@ -286,5 +293,9 @@ tk_status tk_compile_service_native(tk_compile_service *service, const char *own
         return tk_fail_remote(error, &self.result.failure);
     reply->code = self.result.program.code;
     reply->compiled = self.compiled;
+    if (self.result.program.kernels.count > 0) {
+        reply->registers = self.result.program.kernels.items->registers;
+        reply->local_size = self.result.program.kernels.items->local_size;
+    }
     return TK_OK;
 }

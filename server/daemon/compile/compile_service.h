@@ -26,7 +26,8 @@ tk_status tk_compile_service_program(tk_compile_service *service, const char *ow
                                      tk_cancellation cancellation, tk_pb_CompileReply *reply,
                                      tk_arena *arena, tk_error *error);
 
-/* Fills the reply's `code` and `compiled`. What the CPU device cannot run is TK_ERROR_COMPILE. */
+/* Fills the reply's code or counts, and `compiled`. What the CPU device cannot run is
+ * TK_ERROR_COMPILE. */
 tk_status tk_compile_service_native(tk_compile_service *service, const char *owner,
                                     const tk_pb_BuildCode *build, tk_cancellation cancellation,
                                     tk_pb_WorkerReply *reply, tk_arena *arena, tk_error *error);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "server/compile/common/key.h"
 
 /* For a worker that has said `ending` to send what its kernels printed. */
 #define FAILED_EXIT_TIME (500 * TK_MILLISECOND)
@@ -98,6 +99,14 @@ static tk_status handle(supervisor *self, const tk_pb_WorkerNotice *notice, tk_a
         reply.has_failure =
             tk_compile_service_native(self->context->compiler, self->session->owner, &notice->build,
                                       (tk_cancellation){is_killed, self}, &reply, arena, &refusal);
+        break;
+    case tk_pb_WorkerNotice_get_code_tag:
+        reply.code =
+            tk_cache_code(tk_compile_service_cache(self->context->compiler), self->session->owner,
+                          notice->get_code.key, notice->get_code.digest, arena);
+        break;
+    case tk_pb_WorkerNotice_get_digest_tag:
+        reply.digest = tk_arena_strdup(arena, tk_native_family(notice->get_digest.data).text);
         break;
     case tk_pb_WorkerNotice_reserve_tag:
         reply.has_failure = reserve(self, notice->reserve.size, &refusal);

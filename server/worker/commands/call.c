@@ -29,16 +29,20 @@ static tk_status call(tk_execution *run, void *arguments, tk_error *error)
     return handler->unpack_and_call(run, arguments, error);
 }
 
+tk_status tk_execution_answer(tk_execution *run, tk_status status, const tk_error *error)
+{
+    if (!run->command->request || status == TK_ERROR_KERNEL)
+        return status;
+    tk_results_put_outcome(run->completion, status ? error : NULL);
+    run->is_answered = true;
+    return TK_OK;
+}
+
 tk_status tk_do_call(tk_execution *run, tk_error *error)
 {
     _Alignas(max_align_t) uint8_t arguments[TK_CALL_ARGUMENTS_LIMIT];
     tk_status status = call(run, arguments, error);
-    if (!run->command->request || status == TK_ERROR_KERNEL)
-        return status;
-
-    if (!status)
+    if (!status && run->command->request)
         run->completion.arguments = (tk_view){arguments, run->command->call.arguments.size};
-    tk_results_put_outcome(run->completion, status ? error : NULL);
-    run->is_answered = true;
-    return TK_OK;
+    return tk_execution_answer(run, status, error);
 }

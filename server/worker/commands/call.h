@@ -19,4 +19,7 @@ extern const tk_call_handler tk_call_handlers[];
 
 tk_action tk_do_call;
 
+/* Ends an action whose completion has its outcome. Returns what is left for the executor. */
+tk_status tk_execution_answer(tk_execution *run, tk_status status, const tk_error *error);
+
 #endif

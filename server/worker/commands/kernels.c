@@ -11,130 +11,6 @@
 /* A longer time-out is as good as none, and would overflow. */
 #define TIMEOUT_LIMIT_US (UINT64_C(1) << 50)
 
-static CUresult load(tk_view code, CUmodule *module, char *log, size_t log_size)
-{
-    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {log, (void *)log_size};
-
-    /* PTX must end in a zero byte, and a cubin be aligned. */
-    tk_bytes image = {0};
-    tk_bytes_append(&image, code.data, code.size);
-    CUresult result =
-        cu.ModuleLoadDataEx(module, tk_bytes_text(&image), TK_COUNT(options), options, values);
-    tk_bytes_free(&image);
-    return result;
-}
-
-/* PTX and cubins alike name the functions that they call. */
-static bool mentions(tk_view code, const char *name)
-{
-    return memmem(code.data, code.size, name, strlen(name)) != NULL;
-}
-
-/* A module's variables are device memory too. Their sizes are known only once it is loaded. */
-static tk_status reserve_variables(tk_objects *objects, const tk_pb_LoadModule *request,
-                                   tk_object *module, tk_error *error)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < request->variables.count; i++) {
-        const char *symbol = tk_text_or(request->variables.items[i].symbol, "");
-        size_t size = 0;
-        if (cu.ModuleGetGlobal(NULL, &size, module->loaded.handle, symbol) == CUDA_SUCCESS)
-            total += size;
-    }
-    module->loaded.variables_size = total;
-    return tk_objects_charge(objects, total, error);
-}
-
-tk_status tk_do_load_module(tk_execution *run, tk_error *error)
-{
-    const tk_pb_LoadModule *request = &run->command->load_module;
-    tk_objects *objects = &run->session->objects;
-    tk_status status = tk_objects_check_free(objects, request->module, error);
-    if (status)
-        return status;
-
-    char log[TK_ERROR_MESSAGE_SIZE] = "";
-    tk_object made = {.id = request->module, .kind = TK_OBJECT_MODULE};
-    status = tk_driver_check(load(request->code, &made.loaded.handle, log, sizeof log - 1),
-                             "load the module", error);
-    if (status)
-        return *log && !cu.extension ? tk_fail(error, status, "%s: %s", error->message, log)
-                                     : status;
-    status = reserve_variables(objects, request, &made, error);
-    if (status) {
-        cu.ModuleUnload(made.loaded.handle);
-        return status;
-    }
-    tk_pb_LoadModule summary = *request;
-    summary.code.size = 0;
-    tk_pb_encode(tk_pb_LoadModule_fields, &summary, &made.loaded.summary);
-    made.loaded.is_debug =
-        memmem(request->code.data, request->code.size, ".debug_info", strlen(".debug_info"));
-    tk_objects_add(objects, &made);
-
-    /* What kernels take from the device's heap and never free goes only with the context. */
-    run->session->is_tainted |= mentions(request->code, "malloc");
-    if (mentions(request->code, "vprintf")) {
-        tk_results_expect_output();
-        /* Once a kernel has printed, a GPU's context refuses to resize printf's buffer. */
-        run->session->is_tainted |= !cu.extension;
-    }
-    return TK_OK;
-}
-
-static tk_status start_part(tk_objects *objects, const tk_pb_ModulePart *request, tk_object *part,
-                            tk_error *error)
-{
-    part->id = request->id;
-    tk_status status = tk_objects_check_free(objects, request->id, error);
-    return status
-               ? status
-               : tk_objects_find(objects, request->module, TK_OBJECT_MODULE, &part->module, error);
-}
-
-static tk_status check_found(CUresult result, const tk_pb_ModulePart *request, tk_error *error)
-{
-    if (result == CUDA_ERROR_NOT_FOUND)
-        return tk_fail(error, TK_ERROR_NOT_FOUND, "the module has no %s", request->symbol);
-    return tk_driver_check(result, "look into the module", error);
-}
-
-tk_status tk_do_get_kernel(tk_execution *run, tk_error *error)
-{
-    const tk_pb_ModulePart *request = &run->command->get_kernel;
-    tk_object made = {.kind = TK_OBJECT_KERNEL};
-    tk_status status = start_part(&run->session->objects, request, &made, error);
-    if (!status)
-        status = check_found(cu.ModuleGetFunction(&made.kernel.function, made.module->loaded.handle,
-                                                  request->symbol),
-                             request, error);
-    if (!status) {
-        made.kernel.name = tk_strdup(tk_text_or(request->name, request->symbol));
-        if (cu.extension)
-            cu.extension->name_kernel(made.kernel.function, made.kernel.name);
-        tk_objects_add(&run->session->objects, &made);
-    }
-    return status;
-}
-
-tk_status tk_do_get_variable(tk_execution *run, tk_error *error)
-{
-    const tk_pb_ModulePart *request = &run->command->get_variable;
-    tk_object made = {.kind = TK_OBJECT_BUFFER};
-    size_t size = 0;
-    tk_status status = start_part(&run->session->objects, request, &made, error);
-    if (!status)
-        status = check_found(cu.ModuleGetGlobal(&made.buffer.address, &size,
-                                                made.module->loaded.handle, request->symbol),
-                             request, error);
-    made.buffer.size = size;
-    made.buffer.origin = TK_BUFFER_VARIABLE;
-    if (!status)
-        tk_objects_add(&run->session->objects, &made);
-    return status;
-}
-
 static tk_pb_Dim3 complete_shape(tk_pb_Dim3 shape)
 {
     return (tk_pb_Dim3){shape.x, TK_MAX(shape.y, 1), TK_MAX(shape.z, 1)};
@@ -144,18 +20,19 @@ static tk_status prepare(tk_execution *run, uint32_t id, tk_pb_Dim3 block, tk_ob
                          tk_error *error)
 {
     tk_worker_session *session = run->session;
-    session->preparation = (tk_pb_Preparation){0};
+    session->building.preparation = (tk_pb_Preparation){0};
     tk_status status = tk_objects_find(&session->objects, id, TK_OBJECT_KERNEL, kernel, error);
     if (status || !cu.extension)
         return status;
 
+    session->building.module_digest = (*kernel)->module->loaded.digest;
     tk_error **refusal = &(*kernel)->kernel.refusal;
     if (*refusal)
         return tk_fail_with(error, *refusal);
     status =
         cu.extension->prepare((*kernel)->kernel.function, (unsigned[]){block.x, block.y, block.z},
-                              &session->preparation.description, error);
-    tk_timeline_report_build((*kernel)->kernel.name, &session->preparation);
+                              &session->building.preparation.description, error);
+    tk_timeline_report_build((*kernel)->kernel.name, &session->building.preparation);
     if (status == TK_ERROR_COMPILE) {
         *refusal = tk_alloc(1, sizeof **refusal);
         **refusal = *error;
@@ -170,7 +47,7 @@ tk_status tk_do_prepare(tk_execution *run, tk_error *error)
     tk_status status =
         prepare(run, request->kernel, complete_shape(request->block), &kernel, error);
     run->completion.has_preparation = true;
-    run->completion.preparation = run->session->preparation;
+    run->completion.preparation = run->session->building.preparation;
     return status;
 }
 

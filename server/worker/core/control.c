@@ -84,13 +84,44 @@ void tk_control_get_room(uint64_t *room, uint64_t *quota)
     *quota = reply.quota;
 }
 
+tk_view tk_control_get_code(const char *key, const char *digest, tk_arena *arena)
+{
+    tk_pb_WorkerReply reply;
+    ask(&(tk_pb_WorkerNotice){.which_kind = tk_pb_WorkerNotice_get_code_tag,
+                              .get_code = {key, digest}},
+        &reply, arena, NULL);
+    return reply.code;
+}
+
+const char *tk_control_get_digest(tk_view code, tk_arena *arena)
+{
+    tk_pb_WorkerReply reply;
+    ask(&(tk_pb_WorkerNotice){.which_kind = tk_pb_WorkerNotice_get_digest_tag,
+                              .get_digest.data = code},
+        &reply, arena, NULL);
+    return reply.digest;
+}
+
+tk_kernel_resources tk_control_count(void *context, tk_view ptx, const char *kernel,
+                                     unsigned max_registers)
+{
+    const tk_build_context *building = context;
+    tk_pb_WorkerNotice request = {
+        .which_kind = tk_pb_WorkerNotice_build_tag,
+        .build = {ptx, kernel, "", max_registers, building->module_digest},
+    };
+    tk_pb_WorkerReply reply;
+    ask_for_numbers(&request, &reply, NULL);
+    return (tk_kernel_resources){reply.registers, reply.local_size};
+}
+
 tk_status tk_control_build(void *context, tk_view ptx, const char *kernel,
                            const char *codegen_options, tk_bytes *code, tk_error *error)
 {
-    tk_pb_Preparation *preparation = context;
+    tk_build_context *building = context;
     tk_pb_WorkerNotice request = {
         .which_kind = tk_pb_WorkerNotice_build_tag,
-        .build = {ptx, kernel, codegen_options},
+        .build = {ptx, kernel, codegen_options, 0, building->module_digest},
     };
     tk_pb_WorkerReply reply;
     tk_arena arena = {0};
@@ -98,8 +129,8 @@ tk_status tk_control_build(void *context, tk_view ptx, const char *kernel,
     tk_status status = ask(&request, &reply, &arena, error);
     if (!status) {
         tk_bytes_append(code, reply.code.data, reply.code.size);
-        preparation->compiled |= reply.compiled;
-        preparation->compile_ms += tk_milliseconds_since(start);
+        building->preparation.compiled |= reply.compiled;
+        building->preparation.compile_ms += tk_milliseconds_since(start);
     }
     tk_arena_free(&arena);
     return status;

@@ -3,6 +3,7 @@
 #define TK_SERVER_WORKER_CORE_CONTROL_H
 
 #include "proto/codec/codec.h"
+#include "server/extension.h"
 
 /* For any thread. */
 void tk_control_say(const tk_pb_WorkerNotice *notice);
@@ -23,7 +24,19 @@ tk_status tk_control_pin(uint64_t total, tk_error *error);
 /* How much more device memory the daemon would grant now, and the most that it ever would. */
 void tk_control_get_room(uint64_t *room, uint64_t *quota);
 
-/* A tk_code_builder, whose context is a tk_pb_Preparation that it adds its work to. */
+/* A program from the cache, or nothing. The second gives a module's name. Both live in `arena`. */
+tk_view tk_control_get_code(const char *key, const char *digest, tk_arena *arena);
+const char *tk_control_get_digest(tk_view code, tk_arena *arena);
+
+/* The context of the two functions below. */
+typedef struct tk_build_context {
+    const char *module_digest;     /* of the kernel in hand */
+    tk_pb_Preparation preparation; /* what builds have done for the present command */
+} tk_build_context;
+
+/* A tk_resource_counter and a tk_code_builder. */
+tk_kernel_resources tk_control_count(void *context, tk_view ptx, const char *kernel,
+                                     unsigned max_registers);
 tk_status tk_control_build(void *context, tk_view ptx, const char *kernel,
                            const char *codegen_options, tk_bytes *code, tk_error *error);
 

@@ -47,6 +47,7 @@ typedef struct tk_object {
             tk_object_list parts;
             tk_bytes summary; /* its LoadModule, less the code */
             uint64_t variables_size;
+            char digest[65]; /* as in ModuleFacts */
             bool is_debug;
         } loaded;
         struct {

@@ -3,6 +3,7 @@
 #define TK_SERVER_WORKER_CORE_SESSION_H
 
 #include "server/worker/core/channel.h"
+#include "server/worker/core/control.h"
 #include "server/worker/core/objects.h"
 
 typedef struct tk_worker_session {
@@ -11,8 +12,8 @@ typedef struct tk_worker_session {
     uint64_t serial; /* tells it from the process's earlier ones */
     CUdevice device;
     tk_objects objects;
-    tk_pb_Preparation preparation; /* what tk_control_build has done for the present command */
-    bool is_tainted;               /* it has left something that the next session would notice */
+    tk_build_context building;
+    bool is_tainted;      /* it has left something that the next session would notice */
     pthread_mutex_t lock; /* the executor's, while it has commands; its holder may use the rest */
 } tk_worker_session;
 

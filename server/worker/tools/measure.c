@@ -30,7 +30,7 @@ static bool start_on_cpu(measurement *self)
         countable |= (tk_metric_set)(tk_metrics[i].cpu.scale != 0) << i;
     if (!(self->wanted & countable))
         return false;
-    tk_pb_Preparation *preparation = &self->run->session->preparation;
+    tk_pb_Preparation *preparation = &self->run->session->building.preparation;
     *preparation = (tk_pb_Preparation){.description = "with counters"};
     const tk_launcher *launcher = self->launcher;
     tk_status status = cu.extension->instrument_kernel(*launcher->function, launcher->block,

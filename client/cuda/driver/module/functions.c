@@ -8,12 +8,15 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction f
     CUresult result = tk_function_find(&function, NULL);
     if (result || which >= CU_FUNC_ATTRIBUTE_MAX)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
+    tk_kernel_usage usage = {0};
+    if (which == CU_FUNC_ATTRIBUTE_NUM_REGS || which == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
+        result = tk_function_usage(function, &usage);
     const int attributes[CU_FUNC_ATTRIBUTE_MAX] = {
         NAMED(MAX_THREADS_PER_BLOCK) = (int)function->max_threads,
         NAMED(SHARED_SIZE_BYTES) = (int)function->info->shared_size,
         NAMED(CONST_SIZE_BYTES) = (int)function->info->constant_size,
-        NAMED(LOCAL_SIZE_BYTES) = (int)function->info->local_size,
-        NAMED(NUM_REGS) = (int)function->info->registers,
+        NAMED(LOCAL_SIZE_BYTES) = (int)usage.local_size,
+        NAMED(NUM_REGS) = usage.registers,
         NAMED(PTX_VERSION) = (int)function->module->virtual_arch,
         NAMED(BINARY_VERSION) = (int)tk_cuda_arch(function->context->device),
         NAMED(MAX_DYNAMIC_SHARED_SIZE_BYTES) = function->max_dynamic_shared,

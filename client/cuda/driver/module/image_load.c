@@ -172,12 +172,10 @@ static tk_status check_complete(tk_module *module, tk_error *error)
     return TK_ERROR_COMPILE;
 }
 
-/* PTX and cubins alike name the functions that they call. */
 static bool may_fix_limits(tk_module *module)
 {
-    const tk_program_info *program = tk_program_describe(tk_module_program(module));
-    return memmem(program->code, program->code_size, "malloc", strlen("malloc")) ||
-           memmem(program->code, program->code_size, "vprintf", strlen("vprintf"));
+    const tk_program *program = tk_module_program(module);
+    return tk_program_uses_heap(program) || tk_program_prints(program);
 }
 
 static CUresult compile(build *job, const tk_image *image, tk_cuda_device *device,

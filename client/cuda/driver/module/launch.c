@@ -35,7 +35,7 @@ static bool lacks_registers(CUfunction function, uint64_t threads)
 {
     int limit =
         tk_cuda_attribute(function->context->device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
-    return tk_round_up(function->info->registers, 8) * tk_round_up(threads, 128) > (uint64_t)limit;
+    return tk_round_up(function->registers, 8) * tk_round_up(threads, 128) > (uint64_t)limit;
 }
 
 static CUresult check_shape(CUfunction function, const tk_launch_options *options)

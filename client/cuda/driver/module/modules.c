@@ -147,14 +147,46 @@ CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
     return tk_cuda_answer(CUDA_SUCCESS, mode, CU_MODULE_LAZY_LOADING);
 }
 
+static CUresult usage_of(CUfunction function, tk_kernel *kernel, tk_kernel_usage *usage)
+{
+    tk_error error;
+    tk_cuda_wait_begin();
+    tk_status status = tk_kernel_get_usage(kernel, usage, &error);
+    tk_cuda_wait_end();
+    return status ? tk_cuda_explain(function->context->device, &error) : CUDA_SUCCESS;
+}
+
+CUresult tk_function_usage(CUfunction function, tk_kernel_usage *usage)
+{
+    return usage_of(function, function->kernel, usage);
+}
+
+/* Only the driver knows the registers of what it has compiled itself. */
+static CUresult limit_by_registers(CUfunction function, tk_kernel *kernel)
+{
+    tk_kernel_usage usage;
+    if (function->context->device->info->kind != TK_DEVICE_GPU)
+        return CUDA_SUCCESS;
+    CUresult result = usage_of(function, kernel, &usage);
+    if (!result) {
+        function->registers = usage.registers;
+        function->max_threads = TK_MIN(function->max_threads, usage.max_threads);
+    }
+    return result;
+}
+
 static CUresult give_function(CUfunction *output, CUfunction function)
 {
     tk_error error;
     tk_kernel *kernel = function->kernel;
-    if (!kernel &&
-        tk_module_kernel(function->module->module, function->info->symbol, &kernel, &error))
-        return tk_cuda_explain(function->context->device, &error);
-    function->kernel = kernel;
+    if (!kernel) {
+        if (tk_module_kernel(function->module->module, function->info->symbol, &kernel, &error))
+            return tk_cuda_explain(function->context->device, &error);
+        CUresult result = limit_by_registers(function, kernel);
+        if (result)
+            return result;
+        function->kernel = kernel;
+    }
     *output = function;
     return CUDA_SUCCESS;
 }

@@ -19,7 +19,8 @@ struct CUfunc_st {
     CUmodule module;
     const tk_kernel_info *info;
     tk_kernel *_Atomic kernel; /* once it has been asked for */
-    unsigned max_threads;
+    _Atomic unsigned max_threads;
+    _Atomic unsigned registers; /* that limit its blocks: none on the CPU device */
     int max_dynamic_shared;
     int carveout;
     tk_old_launch *old_launch;
@@ -39,6 +40,9 @@ struct CUmod_st {
 
 CUresult tk_cuda_module_load(CUcontext context, const tk_image *image, tk_jit_options jit,
                              CUmodule *module);
+
+/* The first call for a function may wait for the worker. */
+CUresult tk_function_usage(CUfunction function, tk_kernel_usage *usage);
 
 /* Also one whose context has ended. */
 CUresult tk_cuda_module_unload(CUmodule module);

@@ -36,7 +36,7 @@ static CUresult build_model(CUfunction function, model *made)
     *made = (model){
         .device = describe_device(function->context->device),
         .function = {.maxThreadsPerBlock = (int)function->max_threads,
-                     .numRegs = (int)function->info->registers,
+                     .numRegs = (int)function->registers,
                      .sharedSizeBytes = function->info->shared_size,
                      .shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN,
                      .maxDynamicSharedSizeBytes = (size_t)function->max_dynamic_shared,

@@ -86,7 +86,7 @@ tk_value tk_operand_value(tk_emitter *e, const tk_ptx_operand *operand, tk_ptx_t
         value.parts[0] = ir_add_n(e, tk_variable_address(e, operand->variable), operand->value);
         return value;
     case TK_PTX_FUNCTION:
-        value.parts[0] = ir_i64(e, TK_CPU_FUNCTION_ADDRESS(operand->function->index));
+        value.parts[0] = ir_i64(e, tk_cpu_function_address(operand->function->name));
         return value;
     case TK_PTX_INTEGER:
     case TK_PTX_SINGLE:

@@ -204,7 +204,7 @@ static void call_by_address(tk_emitter *e, const call *site, ir_value address, i
         if (!callee->address_taken || !fits(site, callee))
             continue;
         ir_move_to(e, ir_new_block(e));
-        LLVMAddCase(choice, ir_i64(e, TK_CPU_FUNCTION_ADDRESS(callee->index)), ir_here(e));
+        LLVMAddCase(choice, ir_i64(e, tk_cpu_function_address(callee->name)), ir_here(e));
         call_function(e, i, site, lanes);
         LLVMBuildBr(e->builder, after);
     }

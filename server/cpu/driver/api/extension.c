@@ -17,7 +17,7 @@ static void configure(const tk_extension_settings *settings)
 
 static void name_kernel(CUfunction kernel, const char *name)
 {
-    kernel->name = tk_arena_strdup(&kernel->module->ptx->arena, name);
+    kernel->name = tk_arena_strdup(&kernel->part->ptx->arena, name);
 }
 
 static tk_status prepare(CUfunction kernel, const unsigned block[3], const char **description,

@@ -16,10 +16,14 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction k
     CUresult result = enter(kernel);
     if (result || !value || which >= CU_FUNC_ATTRIBUTE_MAX)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
+    tk_kernel_resources used = {0};
+    if (which == CU_FUNC_ATTRIBUTE_NUM_REGS || which == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
+        used = tk_kernel_count_resources(kernel);
     const uint64_t values[CU_FUNC_ATTRIBUTE_MAX] = {
         [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = kernel->max_threads,
         [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = kernel->usage.static_shared_bytes,
-        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = kernel->usage.local_bytes,
+        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = used.local_size,
+        [CU_FUNC_ATTRIBUTE_NUM_REGS] = used.registers,
         [CU_FUNC_ATTRIBUTE_PTX_VERSION] = TK_CPU_CAPABILITY,
         [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = TK_CPU_CAPABILITY,
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = kernel->max_dynamic_shared,

@@ -144,7 +144,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction kernel, void 
                    .threads = config->blockDimX * config->blockDimY * config->blockDimZ,
                    .dynamic_shared_bytes = config->sharedMemBytes,
                    .processors = tk_cpu.processors,
-                   .variables = kernel->module->variables,
+                   .variables = kernel->part->variables,
                    .services = &tk_services},
         .is_cooperative = is_cooperative(config),
         .block_count = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ,

@@ -1,6 +1,7 @@
 #include "server/cpu/driver/api/module.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/map.h"
 #include "server/cpu/driver/exec/kernel.h"
@@ -31,23 +32,20 @@ static void destroy_kernel(CUfunction kernel)
 static void destroy(void *value)
 {
     CUmodule module = value;
-    for (size_t i = 0; i < module->ptx->functions.count; i++)
-        destroy_kernel(module->kernels[i]);
+    for (size_t i = 0; i < module->kernels.count; i++)
+        destroy_kernel(module->kernels.items[i]);
     tk_module_destroy(module);
 }
 
-static void write_error_log(unsigned count, const CUjit_option *options, void **values)
+/* NULL if it is not given. A number is passed in the place of a pointer. */
+static void *value_of(CUjit_option option, unsigned count, const CUjit_option *options,
+                      void **values)
 {
-    char *log = NULL;
-    size_t size = 0;
     for (size_t i = 0; i < count; i++) {
-        if (options[i] == CU_JIT_ERROR_LOG_BUFFER)
-            log = values[i];
-        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-            size = (unsigned)(uintptr_t)values[i];
+        if (options[i] == option)
+            return values[i];
     }
-    if (log && tk_cpu_explain())
-        snprintf(log, size, "%s", tk_cpu_explain());
+    return NULL;
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *made, const void *image, unsigned option_count,
@@ -58,10 +56,14 @@ CUresult cuModuleLoadDataEx(CUmodule *made, const void *image, unsigned option_c
         return result ? result : CUDA_ERROR_INVALID_VALUE;
     CUmodule module;
     result = tk_module_create(image, &module);
-    if (result) {
-        write_error_log(option_count, options, values);
+#define OPTION(name) value_of(CU_JIT_##name, option_count, options, values)
+    if (result && OPTION(ERROR_LOG_BUFFER) && tk_cpu_explain())
+        snprintf(OPTION(ERROR_LOG_BUFFER), (unsigned)(uintptr_t)OPTION(ERROR_LOG_BUFFER_SIZE_BYTES),
+                 "%s", tk_cpu_explain());
+    if (result)
         return result;
-    }
+    module->max_registers = (unsigned)(uintptr_t)OPTION(MAX_REGISTERS);
+#undef OPTION
     pthread_mutex_lock(&lock);
     module->settings = next_settings;
     *tk_map_slot(&modules, TK_KEY(module)) = *made = module;
@@ -89,19 +91,33 @@ void tk_modules_reset(void)
     pthread_mutex_unlock(&lock);
 }
 
+static CUresult find_kernel(CUmodule module, const char *name, CUfunction *found)
+{
+    for (size_t i = 0; i < module->kernels.count; i++) {
+        if (strcmp(module->kernels.items[i]->source->name, name) == 0) {
+            *found = module->kernels.items[i];
+            return CUDA_SUCCESS;
+        }
+    }
+    tk_module_part *part;
+    CUresult result = tk_module_part_for(module, name, &part);
+    tk_ptx_function *source = result ? NULL : tk_ptx_find_kernel(part->ptx, name);
+    if (!source)
+        return result ? result : CUDA_ERROR_NOT_FOUND;
+    *found = *tk_list_add(&module->arena, &module->kernels) =
+        tk_kernel_create(module, part, source);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *name)
 {
     CUresult result = tk_enter_context();
     if (result || !found || !module || !name)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
-    tk_ptx_function *source = tk_ptx_find_kernel(module->ptx, name);
-    if (!source)
-        return CUDA_ERROR_NOT_FOUND;
-    pthread_mutex_lock(&lock);
-    CUfunction *kernel = &module->kernels[source->index];
-    *found = *kernel = *kernel ? *kernel : tk_kernel_create(module, source);
-    pthread_mutex_unlock(&lock);
-    return CUDA_SUCCESS;
+    pthread_mutex_lock(&module->lock);
+    result = find_kernel(module, name, found);
+    pthread_mutex_unlock(&module->lock);
+    return result;
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
@@ -109,11 +125,11 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, 
     CUresult result = tk_enter_context();
     if (result || !module || !name)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
-    const tk_ptx_variable *variable = tk_ptx_find_variable(module->ptx, name);
-    if (!variable || !module->variables[variable->index])
+    const tk_ptx_variable *variable = tk_ptx_find_variable(module->globals->ptx, name);
+    if (!variable || !module->globals->variables[variable->index])
         return CUDA_ERROR_NOT_FOUND;
     if (address)
-        *address = (uintptr_t)module->variables[variable->index];
+        *address = (uintptr_t)module->globals->variables[variable->index];
     if (size)
         *size = variable->size;
     return CUDA_SUCCESS;

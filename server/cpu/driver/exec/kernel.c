@@ -4,6 +4,10 @@
 
 #include "server/cpu/driver/limits.h"
 #include "server/cpu/driver/memory/buffers.h"
+#include "server/ptx/excerpt.h"
+
+/* Where ptxas cannot say. It is the most that leaves a GPU's occupancy to the other limits. */
+#define ASSUMED_REGISTERS 32
 
 static uint64_t volume(const unsigned extents[3])
 {
@@ -31,14 +35,15 @@ static size_t bound_instructions(const tk_ptx_function *source)
     return TK_MAX(source->instructions.count, 1);
 }
 
-CUfunction tk_kernel_create(CUmodule module, tk_ptx_function *source)
+CUfunction tk_kernel_create(CUmodule module, const tk_module_part *part, tk_ptx_function *source)
 {
     CUfunction kernel = tk_alloc(1, sizeof *kernel);
     kernel->module = module;
+    kernel->part = part;
     kernel->source = source;
     kernel->name = source->name;
     kernel->instruction_bound = bound_instructions(source);
-    kernel->usage = tk_ptx_usage_of(module->ptx, source, &module->ptx->arena);
+    kernel->usage = tk_ptx_usage_of(part->ptx, source, &part->ptx->arena);
     kernel->limits = tk_limits_used_by(&kernel->usage);
     uint64_t bound =
         volume(source->required_threads[0] ? source->required_threads : source->max_threads);
@@ -72,6 +77,35 @@ CUresult tk_kernel_check_block(CUfunction kernel, const unsigned block[3])
     return CUDA_SUCCESS;
 }
 
+static tk_kernel_resources count_resources(CUfunction kernel)
+{
+    CUmodule module = kernel->module;
+    const tk_extension_settings *settings = &module->settings;
+    tk_kernel_resources counted = {0};
+    if (settings->count) {
+        tk_arena arena = {0};
+        const char *name = kernel->source->name;
+        pthread_mutex_lock(&module->lock);
+        tk_view text = tk_ptx_kernel_excerpt(&module->index, name, true, &arena);
+        pthread_mutex_unlock(&module->lock);
+        counted = settings->count(settings->build_context, text, name, module->max_registers);
+        tk_arena_free(&arena);
+    }
+    if (counted.registers)
+        return counted;
+    unsigned most = module->max_registers ? module->max_registers : ASSUMED_REGISTERS;
+    return (tk_kernel_resources){TK_MIN(most, ASSUMED_REGISTERS), kernel->usage.local_bytes};
+}
+
+tk_kernel_resources tk_kernel_count_resources(CUfunction kernel)
+{
+    pthread_mutex_lock(&kernel->lock);
+    if (!kernel->resources.registers)
+        kernel->resources = count_resources(kernel);
+    pthread_mutex_unlock(&kernel->lock);
+    return kernel->resources;
+}
+
 static const tk_native_code *find_build(CUfunction kernel, const tk_codegen_options *options)
 {
     for (tk_kernel_build *build = kernel->builds; build < kernel->builds + kernel->build_count;
@@ -88,9 +122,9 @@ tk_status tk_kernel_compile(CUfunction kernel, const tk_codegen_options *options
     const tk_extension_settings *settings = &kernel->module->settings;
     if (!settings->build)
         return tk_fail(error, TK_ERROR_UNSUPPORTED, "the CPU device has been given no compiler");
-    tk_status status = settings->build(settings->build_context,
-                                       tk_bytes_view(&kernel->module->text), kernel->source->name,
-                                       tk_codegen_options_format(options).text, object, error);
+    tk_status status =
+        settings->build(settings->build_context, kernel->part->text, kernel->source->name,
+                        tk_codegen_options_format(options).text, object, error);
     return status ? status : tk_code_load(tk_bytes_view(object), code, error);
 }
 

@@ -23,6 +23,7 @@ typedef struct tk_kernel_build {
 
 struct CUfunc_st {
     CUmodule module;
+    const tk_module_part *part;
     const tk_ptx_function *source;
     const char *name; /* in messages */
     tk_ptx_usage usage;
@@ -31,9 +32,10 @@ struct CUfunc_st {
     size_t instruction_bound; /* the most that a thread can run; 0 if unknown */
     _Atomic unsigned max_dynamic_shared;
     _Atomic uint64_t brief_threads; /* in the last launch, if that was too brief to share out */
-    pthread_mutex_t lock;           /* for the builds */
+    pthread_mutex_t lock;           /* for the builds and the resources */
     tk_kernel_build builds[TK_CPU_MAX_SHAPES + TK_CPU_GENERIC_BUILDS];
     size_t build_count;
+    tk_kernel_resources resources; /* once they have been asked for */
 
     /* What the tools attach, and must free */
     CUfunction instrumented;             /* the same kernel, counting for metrics */
@@ -41,12 +43,15 @@ struct CUfunc_st {
     tk_native_code debug_code;           /* for any block, once a debugger has wanted it */
 };
 
-CUfunction tk_kernel_create(CUmodule module, tk_ptx_function *source);
+CUfunction tk_kernel_create(CUmodule module, const tk_module_part *part, tk_ptx_function *source);
 void tk_kernel_destroy(CUfunction kernel);
 
 /* What is left for dynamic shared memory if a block may have `limit` bytes in all. */
 unsigned tk_kernel_shared_left(CUfunction kernel, unsigned limit);
 CUresult tk_kernel_check_block(CUfunction kernel, const unsigned block[3]);
+
+/* What it would use on a GPU. The first call waits for ptxas, or for the cache. */
+tk_kernel_resources tk_kernel_count_resources(CUfunction kernel);
 
 /* The code for a block of this shape, which is built the first time. */
 tk_status tk_kernel_code(CUfunction kernel, const unsigned block[3], const tk_native_code **code,

@@ -89,13 +89,19 @@ static bool belongs_to_launch(const tk_block_context *block, uint64_t address, u
            (workspace && holds(workspace, 2 * sizeof(uint32_t), address, length));
 }
 
-/* Variables share one allocation, so the one that is nearest is looked for here. */
-static void narrow_to_variable(CUmodule module, uint64_t address, tk_extent *extent)
+static const tk_module_part *part_with(CUfunction kernel, const tk_extent *storage)
 {
-    const tk_ptx_variables *variables = &module->ptx->variables;
+    const tk_module_part *globals = kernel->module->globals;
+    return (uintptr_t)globals->storage == storage->start ? globals : kernel->part;
+}
+
+/* Variables share one allocation, so the one that is nearest is looked for here. */
+static void narrow_to_variable(const tk_module_part *part, uint64_t address, tk_extent *extent)
+{
+    const tk_ptx_variables *variables = &part->ptx->variables;
     uint64_t start = extent->start, size = extent->size, best = 0;
     for (size_t i = 0; i < variables->count; i++) {
-        uint64_t at = (uintptr_t)module->variables[i];
+        uint64_t at = (uintptr_t)part->variables[i];
         if (holds(start, size, at, 0) && at <= address && at >= best) {
             *extent = (tk_extent){at, variables->items[i]->size, TK_MODULE_MEMORY, false,
                                   variables->items[i]->name};
@@ -117,7 +123,7 @@ static bool passes_global(tk_violation *violation)
     if (!tk_heap_find(address, nearest))
         *nearest = tk_buffer_nearest(address);
     if (nearest->kind == TK_MODULE_MEMORY)
-        narrow_to_variable(block->grid->kernel->module, address, nearest);
+        narrow_to_variable(part_with(block->grid->kernel, nearest), address, nearest);
     if (nearest->is_freed || !holds(nearest->start, nearest->size, address, site->size))
         return false;
     if (nearest->kind != TK_HEAP_MEMORY) /* which the kernel may free */

@@ -28,7 +28,7 @@ static tk_kernel_counters *create_counters(CUfunction kernel)
     tk_kernel_counters *counters =
         tk_alloc(1, sizeof *counters + tk_cpu.processors * sizeof(probe *));
     const tk_ptx_functions *used = &kernel->usage.functions;
-    counters->first_of = tk_alloc(kernel->module->ptx->functions.count, sizeof *counters->first_of);
+    counters->first_of = tk_alloc(kernel->part->ptx->functions.count, sizeof *counters->first_of);
     for (size_t i = 0; i < used->count; i++) {
         counters->first_of[used->items[i]->index] = counters->instruction_count;
         counters->instruction_count += used->items[i]->instructions.count;
@@ -59,7 +59,8 @@ tk_status tk_instrument_kernel(CUfunction kernel, const unsigned block[3], CUfun
     if (kernel->module->settings.check)
         return tk_fail(error, TK_ERROR_UNSUPPORTED, "code that checks (--check) cannot also count");
     if (!kernel->instrumented) {
-        kernel->instrumented = tk_kernel_create(kernel->module, (tk_ptx_function *)kernel->source);
+        kernel->instrumented =
+            tk_kernel_create(kernel->module, kernel->part, (tk_ptx_function *)kernel->source);
         kernel->instrumented->counters = create_counters(kernel);
     }
     kernel->instrumented->name = kernel->name;
@@ -136,7 +137,7 @@ void tk_serve_count(tk_cpu_fiber *fiber, uint32_t lanes, uint32_t enabled, uint6
     uint32_t function = (uint32_t)(site >> 32), at = (uint32_t)site;
     probe *seen = &(*own)[counters->first_of[function] + at];
     if (seen->length == 0)
-        set_up_probe(seen, &kernel->module->ptx->functions.items[function]->instructions.items[at],
+        set_up_probe(seen, &kernel->part->ptx->functions.items[function]->instructions.items[at],
                      length);
 
     uint64_t *counts = seen->counts.of;
@@ -196,7 +197,7 @@ static void list_function(CUfunction instrumented, const tk_ptx_function *functi
             sum.counts.of[TK_COUNTER_ACTIVE_THREADS];
         for (size_t i = 0; i < sum.length; i++)
             *tk_list_add(arena, lines) =
-                line_of(instrumented->module->ptx, &function->instructions.items[at + i],
+                line_of(instrumented->part->ptx, &function->instructions.items[at + i],
                         i == 0 ? &sum.counts : &later);
     }
 }

@@ -87,7 +87,8 @@ void tk_debugger_configure(const tk_extension_debugging *debugging)
 
 static bool wants(CUmodule module)
 {
-    return is_wanted && (wanted.any_module || tk_ptx_find_section(module->ptx, ".debug_info"));
+    return is_wanted &&
+           (wanted.any_module || tk_ptx_find_section(module->globals->ptx, ".debug_info"));
 }
 
 static tk_status build(CUfunction kernel, tk_native_code *code, tk_error *error)
@@ -98,7 +99,7 @@ static tk_status build(CUfunction kernel, tk_native_code *code, tk_error *error)
     tk_bytes object = {0};
     tk_status status = tk_kernel_compile(kernel, &options, &object, code, error);
     if (!status)
-        code->symbols = tk_jit_symbols_register(code, tk_bytes_view(&object), module, &view);
+        code->symbols = tk_jit_symbols_register(code, tk_bytes_view(&object), kernel->part, &view);
     tk_bytes_free(&object);
     return status;
 }

@@ -41,7 +41,7 @@ void __jit_debug_register_code(void)
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 typedef struct symbol_sources {
-    CUmodule module;
+    const tk_module_part *part;
     const tk_debug_view *view;
 } symbol_sources;
 
@@ -49,13 +49,13 @@ typedef struct symbol_sources {
 static uintptr_t true_address(const char *name, const void *context)
 {
     const symbol_sources *sources = context;
-    CUmodule module = sources->module;
+    const tk_module_part *part = sources->part;
     if (tk_starts_with(name, TK_DEBUG_VIEW_SYMBOL))
         return (uintptr_t)sources->view + strtoul(name + strlen(TK_DEBUG_VIEW_SYMBOL), NULL, 10);
     if (!tk_starts_with(name, TK_DEBUG_VARIABLE_SYMBOL))
         return 0;
     size_t index = strtoul(name + strlen(TK_DEBUG_VARIABLE_SYMBOL), NULL, 10);
-    return index < module->ptx->variables.count ? (uintptr_t)module->variables[index] : 0;
+    return index < part->ptx->variables.count ? (uintptr_t)part->variables[index] : 0;
 }
 
 static void announce(tk_jit_symbols *symbols, int action)
@@ -65,12 +65,12 @@ static void announce(tk_jit_symbols *symbols, int action)
     __jit_debug_register_code();
 }
 
-tk_jit_symbols *tk_jit_symbols_register(const tk_native_code *code, tk_view object, CUmodule module,
-                                        const tk_debug_view *view)
+tk_jit_symbols *tk_jit_symbols_register(const tk_native_code *code, tk_view object,
+                                        const tk_module_part *part, const tk_debug_view *view)
 {
     tk_jit_symbols *symbols = tk_alloc(1, sizeof *symbols);
     tk_bytes_append(&symbols->object, object.data, object.size);
-    tk_code_fix_addresses(code, &symbols->object, true_address, &(symbol_sources){module, view});
+    tk_code_fix_addresses(code, &symbols->object, true_address, &(symbol_sources){part, view});
     symbols->file = symbols->object.data;
     symbols->file_size = object.size;
     symbols->image = code->image;

@@ -9,8 +9,8 @@
 typedef struct tk_jit_symbols tk_jit_symbols;
 
 /* `object` is the file that `code` was loaded from. */
-tk_jit_symbols *tk_jit_symbols_register(const tk_native_code *code, tk_view object, CUmodule module,
-                                        const tk_debug_view *view);
+tk_jit_symbols *tk_jit_symbols_register(const tk_native_code *code, tk_view object,
+                                        const tk_module_part *part, const tk_debug_view *view);
 void tk_jit_symbols_unregister(tk_jit_symbols *symbols);
 
 /* For a signal handler. False if there is no breakpoint in debug code at this address. */
