@@ -18,7 +18,9 @@ enum {
     TK_CPU_MAX_SHARED_BYTES = 163 << 10,      /* in a block */
     TK_CPU_MAX_LOCAL_BYTES = 512 << 10,       /* for a thread */
     TK_CPU_ALL_SHARED_BYTES = 164 << 10,      /* with what is reserved, for cooperative groups */
-    TK_CPU_MATRIX_WORDS = 24,                 /* the operands of the largest wmma, for one lane */
+    TK_CPU_CLUSTER_BARRIER = 16,              /* it follows those that PTX numbers */
+    TK_CPU_MATRIX_WORDS = 32,                 /* the operands of the largest mma, for one lane */
+    TK_CPU_FRAGMENT_WORDS = 16,               /* and the largest of them */
     TK_CPU_PREFETCH_SITES = 16,               /* accesses in a kernel that prefetch */
 };
 
@@ -68,7 +70,9 @@ typedef enum tk_cpu_matrix_action {
     TK_CPU_MATRIX_LOAD,
     TK_CPU_MATRIX_STORE,
     TK_CPU_MATRIX_MULTIPLY,
-    TK_CPU_MATRIX_LOAD_ROWS, /* ldmatrix: each lane gives the address of a row */
+    TK_CPU_MATRIX_LOAD_ROWS,  /* ldmatrix: each lane gives the address of a row */
+    TK_CPU_MATRIX_STORE_ROWS, /* stmatrix: the same */
+    TK_CPU_MATRIX_TRANSPOSE,
 } tk_cpu_matrix_action;
 
 /* Which lane holds which element: PTX leaves that open for wmma, and fixes it for mma. */
@@ -88,7 +92,7 @@ typedef struct tk_cpu_fragment {
     uint16_t layout; /* a tk_cpu_layout */
 } tk_cpu_fragment;
 
-/* In: a, b and c, or an address, a stride and perhaps c. Out: d. */
+/* In: a, b and c, after any address and stride. Out: d. */
 typedef struct tk_cpu_matrix_operation {
     uint16_t action; /* a tk_cpu_matrix_action */
     uint16_t column_major;

@@ -12,18 +12,30 @@
 #define TESTS "eq ne lt le gt ge "
 #define COMPARISONS \
     VALUES HALVES TESTS "lo ls hi hs equ neu ltu leu gtu geu num nan and or xor ftz "
-#define SPACES "global shared shared::cta local const param param::entry param::func "
-#define ORDERING "weak relaxed acquire release acq_rel cta gpu sys "
+#define SHARED "shared shared::cta shared::cluster "
+#define SPACES SHARED "global local const param param::entry param::func "
+#define SCOPES "cta cluster gpu sys "
+#define ORDERING "weak relaxed acquire release acq_rel " SCOPES
 #define HINTS                                                                              \
     "ca cg cs lu cv wb wt nc L1::evict_normal L1::evict_unchanged L1::evict_first "        \
     "L1::evict_last L1::no_allocate L2::evict_normal L2::evict_unchanged L2::evict_first " \
     "L2::evict_last L2::cache_hint L2::64B L2::128B L2::256B "
-#define ACCESS VALUES SPACES "u8 s8 b8 v2 v4 v8 volatile " ORDERING HINTS
-#define ATOMICS            \
-    VALUES HALVES ORDERING \
-        "add and or xor exch min max inc dec cas global shared shared::cta noftz L2::cache_hint "
+#define ACCESS VALUES SPACES "u8 s8 b8 b128 v2 v4 v8 volatile mmio " ORDERING HINTS
+#define ATOMIC_ACCESS SHARED ORDERING "global L2::cache_hint "
+#define ATOMICS \
+    ATOMIC_ACCESS VALUES HALVES "add and or xor exch min max inc dec cas noftz v2 v4 v8 "
+#define SMALL_PAIRS "e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2 "
+#define MIXED "+f32 f16 bf16 sat rn rz rm rp "
+#define RESTRICTIONS                                                     \
+    "proxy alias async async::generic tensormap::generic mbarrier_init " \
+    "sync_restrict::shared::cta sync_restrict::shared::cluster "
+#define CANCEL_QUERIES \
+    "is_canceled get_first_ctaid get_first_ctaid::x get_first_ctaid::y get_first_ctaid::z "
+#define PAIRS "f16x2 bf16x2 "
+#define COUNTS_BYTES "mbarrier::complete_tx::bytes "
 #define VIDEO "u32 s32 sat add "
-#define MBARRIER "shared shared::cta b64 "
+#define MBARRIER SHARED "b64 relaxed cta cluster "
+#define MATRIX_ROWS "sync aligned m8n8 x1 x2 x4 trans shared shared::cta b16 "
 #define MATRICES "sync aligned row col f16 bf16 tf32 f32 f64 s32 s8 u8 s4 u4 b1 "
 #define WMMA_SHAPES "m16n16k16 m8n32k16 m32n8k16 m16n16k8 m8n8k4 m8n8k32 m8n8k128 "
 #define MMA_SHAPES                                                                           \
@@ -56,7 +68,7 @@ _Static_assert(TK_COUNT(modifiers) <= 8 * sizeof((tk_ptx_instruction *)0)->modif
 static bool is_among(const char *words, const char *text)
 {
     size_t length = strcspn(text, ".");
-    for (size_t found; *(words += strspn(words, " ")); words += found) {
+    for (size_t found; *(words += strspn(words, " +")); words += found) {
         found = strcspn(words, " ");
         if (found == length && memcmp(words, text, length) == 0)
             return true;
@@ -64,12 +76,25 @@ static bool is_among(const char *words, const char *text)
     return false;
 }
 
+static bool has_required_words(const tk_ptx_row *row, const char *mnemonic)
+{
+    for (const char *word = row->words; (word = strchr(word, '+'));) {
+        size_t length = strcspn(++word, " ");
+        const char *dot = strchr(mnemonic, '.');
+        while (dot && (strcspn(++dot, ".") != length || memcmp(dot, word, length) != 0))
+            dot = strchr(dot, '.');
+        if (!dot)
+            return false;
+    }
+    return true;
+}
+
 static bool matches(const tk_ptx_row *row, const char *mnemonic)
 {
     bool fits = is_among(row->names, mnemonic);
     for (const char *dot = mnemonic; fits && (dot = strchr(dot, '.'));)
         fits = is_among(row->words, ++dot);
-    return fits;
+    return fits && has_required_words(row, mnemonic);
 }
 
 static void decode_word(tk_ptx_instruction *instruction, char *word)
@@ -90,6 +115,15 @@ static void decode_word(tk_ptx_instruction *instruction, char *word)
     }
 }
 
+/* A .b128 register is a vector of two .b64, and so is what is loaded into it. */
+static void split_access(tk_ptx_instruction *access)
+{
+    if (tk_ptx_vector_length(access) > 1)
+        access->opcode = TK_OP_UNKNOWN;
+    access->types[0] = TK_PTX_B64;
+    access->modifiers[TK_MOD_V2 / 64] |= UINT64_C(1) << TK_MOD_V2 % 64;
+}
+
 tk_ptx_instruction tk_ptx_decode(const char *mnemonic)
 {
     tk_ptx_instruction instruction = {.mnemonic = mnemonic};
@@ -100,7 +134,18 @@ tk_ptx_instruction tk_ptx_decode(const char *mnemonic)
     for (strsep(&rest, "."); rest;)
         decode_word(&instruction, strsep(&rest, "."));
     free(words);
+    if (instruction.types[0] == TK_PTX_B128 &&
+        tk_ptx_does(&instruction, TK_PTX_LOADS | TK_PTX_STORES))
+        split_access(&instruction);
     return instruction;
+}
+
+bool tk_ptx_has_row_named(const char *name)
+{
+    for (size_t i = 0; i < TK_COUNT(tk_ptx_rows); i++)
+        if (is_among(tk_ptx_rows[i].names, name))
+            return true;
+    return false;
 }
 
 int tk_ptx_which(const tk_ptx_instruction *instruction, const tk_ptx_modifier *among, int count)

@@ -40,6 +40,7 @@ typedef enum tk_ptx_effect {
     TK_PTX_SLOW = 1 << 14,       /* like a division, for the cost model */
     TK_PTX_FLOP = 1 << 15,       /* these two are for metrics */
     TK_PTX_TWO_FLOPS = 1 << 16,
+    TK_PTX_SEES_CLUSTER = 1 << 17, /* it runs only where each block is a cluster of its own */
 } tk_ptx_effect;
 
 typedef struct tk_ptx_row {
@@ -52,6 +53,7 @@ extern const tk_ptx_row tk_ptx_rows[]; /* by opcode */
 
 /* An instruction with no operands yet, which keeps a pointer to `mnemonic`. */
 tk_ptx_instruction tk_ptx_decode(const char *mnemonic);
+bool tk_ptx_has_row_named(const char *name);
 
 /* Whether it has any of these effects. */
 static inline bool tk_ptx_does(const tk_ptx_instruction *instruction, unsigned effects)

@@ -41,7 +41,20 @@
     X(SAMPLERREF, "samplerref", 64, OPAQUE) \
     X(U16X2, "u16x2", 32, UNSIGNED)         \
     X(S16X2, "s16x2", 32, SIGNED)           \
-    X(UNKNOWN_TYPE, "?", 64, OPAQUE)
+    X(UNKNOWN_TYPE, "?", 64, OPAQUE)        \
+    X(F32X2, "f32x2", 64, FLOATING)         \
+    X(E4M3, "e4m3", 8, FLOATING)            \
+    X(E5M2, "e5m2", 8, FLOATING)            \
+    X(E4M3X2, "e4m3x2", 16, FLOATING)       \
+    X(E5M2X2, "e5m2x2", 16, FLOATING)       \
+    X(E2M3X2, "e2m3x2", 16, FLOATING)       \
+    X(E3M2X2, "e3m2x2", 16, FLOATING)       \
+    X(E2M1X2, "e2m1x2", 8, FLOATING)        \
+    X(UE8M0X2, "ue8m0x2", 16, FLOATING)     \
+    X(U2, "u2", 2, UNSIGNED)                \
+    X(S2, "s2", 2, SIGNED)                  \
+    X(U8X4, "u8x4", 32, UNSIGNED)           \
+    X(S8X4, "s8x4", 32, SIGNED)
 
 #define TK_PTX_TYPE_ENUMERATOR(name, spelling, bits, class) TK_PTX_##name,
 typedef enum tk_ptx_type {

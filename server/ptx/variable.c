@@ -92,6 +92,10 @@ static qualifiers parse_qualifiers(tk_parser *parser)
         }
     }
     found.type = is_known ? found.type : TK_PTX_UNKNOWN_TYPE;
+    if (found.space == TK_PTX_REG && found.type == TK_PTX_B128) { /* so that no value is wider */
+        found.type = TK_PTX_B64;
+        found.vector *= 2;
+    }
     if (!found.type)
         tk_parser_fail(parser, parser->token, "expected a type");
     return found;

@@ -7,16 +7,14 @@
 
 /* With the names of the rows, these are all the instructions of PTX up to this version. */
 #define NEWEST_LISTED_VERSION 90
-#define FURTHER_NAMES                                                                     \
-    "alloca clusterlaunchcontrol elect getctarank griddepcontrol istypep mapa movmatrix " \
-    "multimem setmaxnreg stackrestore stacksave stmatrix suld suq sured sust tcgen05 "    \
-    "tensormap tex tld4 txq vmad wgmma"
+#define FURTHER_NAMES \
+    "istypep multimem suld suq sured sust tcgen05 tensormap tex tld4 txq vmad wgmma"
 
 static bool is_instruction(const char *mnemonic)
 {
     tk_short_text name = {0};
     memcpy(name.text, mnemonic, TK_MIN(strcspn(mnemonic, "."), sizeof name.text - 1));
-    return tk_matches_any(FURTHER_NAMES, name.text) || tk_ptx_decode(name.text).opcode;
+    return tk_matches_any(FURTHER_NAMES, name.text) || tk_ptx_has_row_named(name.text);
 }
 
 tk_status tk_ptx_check_vocabulary(const tk_ptx_module *module, tk_error *error)

@@ -8,7 +8,6 @@ from fractions import Fraction
 from functools import partial
 from itertools import product
 
-import numpy as np
 from ptx_numbers import (
     FORMATS,
     MODES,
@@ -37,7 +36,8 @@ class Form:
     kinds: str  # of the result, and of each source
     meaning: Callable  # gives None where any result will do
     error: Callable | None = None  # allowed, given the exact result
-    capability: int = 80  # the .target that it needs, if that is later
+    target: str = "80"  # these two are what it needs, if that is later
+    version: str = "8.1"
 
 
 def form(text, kinds, meaning, *bound, **more):
@@ -105,19 +105,24 @@ def integer_forms():
                 yield form(f"dp4a.{kind}.{second}", same("b32", 3), dot, kind, second, 4, 0)
 
 
-def by_elements(text, a, b):
+def by_elements(text, *sources):
     name, *words = text.split(".")
-    dtype = np.uint16 if "u16x2" in words else np.int16 if "s16x2" in words else np.int32
-    a, b = (np.array([encode(v, "b32")], np.uint32).view(dtype) for v in (a, b))
-    result = {"add": np.add, "min": np.minimum, "max": np.maximum}[name](a, b)
-    return int((result.clip(min=0) if "relu" in words else result).view(np.uint32)[0])
+    kind = next(word for word in words if word[-1].isdigit()).partition("x")[0]
+    function = {"add": sum, "sub": lambda v: v[0] - v[1], "neg": lambda v: -v[0]}.get(name)
+    function = function or {"min": min, "max": max}[name]
+    result = 0
+    for start in range(0, 32, width(kind)):
+        part = function([field(v, start, width(kind), kind[0]) for v in sources])
+        part = clamp(part, kind) if "sat" in words else max(part, 0) if "relu" in words else part
+        result |= encode(part, kind) << start
+    return result
 
 
 def packed_integer_forms():
     texts = spell("add min max", "u16x2 s16x2") + spell("min max", "relu.s16x2 s16x2.relu relu.s32")
     for text in texts:
         kind = "s32" if "s32" in text else "s16x2"
-        yield form(text, f"b32 {kind} {kind}", by_elements, text, capability=90)
+        yield form(text, f"b32 {kind} {kind}", by_elements, text, target="90")
 
 
 def carry_forms():
@@ -375,13 +380,19 @@ def conversion(text):
     return form(text, f"{to} {source}", convert, words, to, source)
 
 
-def to_tf32(a):
+def to_tf32(words, a):
+    if "relu" in words and a <= 0:
+        return 0.0
+    if "satfinite" in words and abs(a) > (most := (2 - 2**-10) * 2.0**127):
+        return math.copysign(most, a)
     if not math.isfinite(a) or a == 0:
         return a
     step = Fraction(2) ** (math.frexp(max(abs(a), smallest_normal("f32")))[1] - 11)
-    return math.copysign(
-        rounded(math.floor(abs(Fraction(a)) / step + Fraction(1, 2)) * step, "f32"), a
+    steps = abs(Fraction(a)) / step
+    steps = (
+        math.floor(steps + Fraction(1, 2)) if "rna" in words else to_whole(steps, mode_in(words))
     )
+    return math.copysign(rounded(steps * step, "f32"), a)
 
 
 def convert_pair(words, kind, a, b):
@@ -401,7 +412,7 @@ def integer_conversion_forms():
             yield conversion(f"cvt.sat.{to}.{source}")
     yield from map(conversion, spell("cvt", "rni rzi rmi rpi", " ".join(kinds), "f16 f32 f64"))
     yield from (form(f"cvt.pack.sat.{k}.s32", same("s32", 2), pack, k) for k in ("u16", "s16"))
-    for kind in "u8", "s8", "u4", "s4":
+    for kind in "u8", "s8", "u4", "s4", "u2", "s2":
         yield form(f"cvt.pack.sat.{kind}.s32.b32", same("s32", 3), pack, kind)
 
 
@@ -412,7 +423,7 @@ def real_conversion_forms():
     texts += spell("cvt", "f32.f16 f64.f16 f64.f32 ftz.f64.f32 f32.bf16 sat.f32.f32 sat.f64.f64")
     texts += spell("cvt", "rn rz", "- relu satfinite", "f16 bf16", "f32")
     yield from map(conversion, texts)
-    yield form("cvt.rna.tf32.f32", "f32 f32", to_tf32)
+    yield form("cvt.rna.tf32.f32", "f32 f32", to_tf32, ["rna"])
     for words, kind in product((["rn"], ["rz"], ["rn", "relu"]), HALVES):
         yield form(f"cvt.{'.'.join(words)}.{kind}x2.f32", "b32 f32 f32", convert_pair, words, kind)
 

@@ -281,7 +281,7 @@ def test_curand(each_code):
 REFUSED = {
     "tex.1d.v4.f32.s32": "{%r, %r, %r, %r}, [%d, {%r}]",
     "sust.b.1d.b32.trap": "[%d, {%r}], {%r}",
-    "movmatrix.sync.aligned.m8n8.trans.b16": "%r, %r",
+    "vmad.u32.u32.u32": "%r, %r, %r, %r",
 }
 
 

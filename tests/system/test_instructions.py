@@ -7,13 +7,14 @@ from functools import cache
 import numpy as np
 import pytest
 from ptx_forms import GROUPS
+from ptx_later_forms import COLUMNS, LATER_GROUPS
 from ptx_numbers import FORMATS, decode, edges, encode, more_edges, width
 
 THREADS = 24 * 24  # a thread for each pair of edges
 
 KERNEL = """
-.version 8.1
-.target sm_{capability}
+.version {version}
+.target sm_{target}
 .address_size 64
 .visible .entry instructions(.param .u64 sources, .param .u64 results)
 .maxntid {threads}
@@ -22,6 +23,7 @@ KERNEL = """
 .reg .b64 %in, %global, %offset, %wide;
 .reg .b32 %thread, %shared;
 .reg .b16 %spare;
+.reg .b8 %byte;
 .reg .pred %flag;
 .reg .b16 %h<5>; .reg .b32 %r<5>; .reg .b64 %d<5>; .reg .pred %p<5>;
 mov.u32 %thread, %tid.x;
@@ -37,15 +39,22 @@ mad.lo.u32 %shared, %thread, 8, %shared;
 """
 
 
+def plain_kind(kind):
+    """The type as which a meaning gets such a source."""
+    return COLUMNS[kind][0] if kind in COLUMNS else "b32" if kind.endswith("x2") else kind
+
+
 def storage(kind):
     """Its register's letter, and its size there."""
-    bits = 32 if kind.endswith("x2") else max(width(kind), 16)
+    bits = max(width(plain_kind(kind)), 16)
     return "p" if kind == "pred" else {16: "h", 32: "r", 64: "d"}[bits], bits
 
 
 @cache
 def column(kind, place, is_alone):
     """The bits of one source for every thread."""
+    if kind in COLUMNS:
+        return COLUMNS[kind][1](place, THREADS)
     if kind.endswith("x2"):
         halves = column(kind[:-2], place, is_alone)
         return [high << 16 | low for high, low in zip(halves[::-1], halves, strict=True)]
@@ -80,7 +89,7 @@ def code_for(form, number, columns):
 def expectations(form):
     """The sources and the expected result of each thread."""
     meaning = cache(lambda *bits: form.meaning(*map(decode, bits, kinds)))
-    kinds = ["b32" if kind.endswith("x2") else kind for kind in form.kinds.split()[1:]]
+    kinds = [plain_kind(kind) for kind in form.kinds.split()[1:]]
     rows = zip(*(column(*key) for key in columns_of(form)), strict=True)
     return [(bits, meaning(*bits)) for bits in rows]
 
@@ -104,6 +113,10 @@ def faults(form, results, cases):
     return wrong[:2]
 
 
+def capability(target):
+    return int(target.removeprefix("sm_").removesuffix("f"))
+
+
 class Trial:
     """One kernel with all of a group's forms."""
 
@@ -112,9 +125,12 @@ class Trial:
         self.cases = [expectations(form) for form in self.forms]
         columns = sorted({key for form in self.forms for key in columns_of(form)})
         lines = (line for i, form in enumerate(self.forms) for line in code_for(form, i, columns))
-        self.capability = max(form.capability for form in self.forms)
+        self.version = max(form.version for form in self.forms)
+        self.target = max((form.target for form in self.forms), key=capability)
         body = "\n".join(lines)
-        self.text = KERNEL.format(capability=self.capability, threads=THREADS, body=body)
+        self.text = KERNEL.format(
+            version=self.version, target=self.target, threads=THREADS, body=body
+        )
         sources = np.array([column(*key) for key in columns], np.uint64)
         blank = np.zeros((len(self.forms) + 1, THREADS), np.uint64)  # the first row is for atomics
         self.arguments = f"--block {THREADS}", sources, blank
@@ -123,7 +139,9 @@ class Trial:
         return faults(self.forms[row], results[row + 1].tolist(), self.cases[row])
 
 
-each_group = pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.__name__)
+each_group = pytest.mark.parametrize(
+    "group", GROUPS + LATER_GROUPS, ids=lambda group: group.__name__
+)
 
 
 @each_group
@@ -144,8 +162,11 @@ def test_instructions_on_a_gpu(on_gpu, group, note):
     """Where a GPU differs, the meaning in ptx_forms.py is wrong, and the CPU device with it."""
     trial = Trial(group)
     archs = [gpu["arch"] for gpu in on_gpu("devices", "--json").json() if gpu["kind"] == "gpu"]
-    if trial.capability > min(int(arch.removeprefix("sm_")) for arch in archs):
-        pytest.skip(f"it needs sm_{trial.capability}")
+    had, needed = min(map(capability, archs)), capability(trial.target)
+    if needed > had or (trial.target.endswith("f") and needed // 10 != had // 10):
+        pytest.skip(f"it needs sm_{trial.target}")
+    if trial.version > "9.0":
+        pytest.skip(f"it needs a driver that reads PTX {trial.version}")
     _, results = on_gpu.launch(on_gpu.write("kernel.ptx", trial.text), *trial.arguments).arrays
     wrong = [found[0] for i in range(len(trial.forms)) if (found := trial.faults(results, i))]
     note(f"{len(trial.forms) - len(wrong)} of {len(trial.forms)} forms agree")

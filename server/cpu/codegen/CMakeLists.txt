@@ -27,6 +27,7 @@ add_library(tk_cpu_codegen STATIC
   emit/operand.c
   emit/reconvergence.c
   emit/services.c
+  emit/small_floats.c
   emit/special.c
   emit/value.c
   emit/x86.c
@@ -34,6 +35,7 @@ add_library(tk_cpu_codegen STATIC
   instructions/atomic.c
   instructions/barrier.c
   instructions/bits.c
+  instructions/bulk.c
   instructions/call.c
   instructions/compare.c
   instructions/convert.c
@@ -42,6 +44,7 @@ add_library(tk_cpu_codegen STATIC
   instructions/integer.c
   instructions/matrix.c
   instructions/mbarrier.c
+  instructions/stack.c
   instructions/video.c
   instructions/warp.c
   instrument/bounds.c

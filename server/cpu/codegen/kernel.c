@@ -8,6 +8,7 @@
 #include "server/cpu/codegen/emit/services.h"
 #include "server/cpu/codegen/instructions/call.h"
 #include "server/cpu/codegen/instructions/emitters.h"
+#include "server/cpu/codegen/instructions/stack.h"
 #include "server/cpu/codegen/memory/batch.h"
 #include "server/cpu/codegen/memory/prefetch.h"
 
@@ -99,6 +100,7 @@ static void emit_contents(tk_emitter *e)
 
 static void emit_body(tk_emitter *e)
 {
+    ir_value stack = tk_stack_enter(e);
     ir_block end = ir_new_block(e);
     tk_begin_blocks(e, end);
     for (uint32_t i = 0; i < e->cfg->block_count; i++) {
@@ -107,6 +109,7 @@ static void emit_body(tk_emitter *e)
         tk_leave_block(e, end);
     }
     ir_move_to(e, end);
+    tk_stack_leave(e, stack);
 }
 
 /* The index is kept in memory too, for a fault to name its block. */
@@ -170,7 +173,7 @@ static void check_stacks(tk_emitter *e)
     ir_value frame_end = ir_add_n(e, e->frame, e->cfg->frame_bytes);
     tk_trap_if(e,
                ir_or(e, ir_cmp(e, LLVMIntULT, top, limit),
-                     ir_cmp_n(e, LLVMIntUGT, frame_end, e->plan->header.local_bytes)),
+                     ir_cmp_n(e, LLVMIntUGT, frame_end, e->plan->alloca_start)),
                TK_CPU_STACK_OVERFLOW);
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "server/cpu/codegen/analysis/block_order.h"
@@ -19,6 +20,7 @@ enum {
     RECURSION_LOCAL_BYTES = TK_CPU_RECURSION_STACK_BYTES,
     MAX_STACK_BYTES = 32 << 20, /* for each lane: room for MAX_INSTRUCTIONS */
     FRAME_ALIGNMENT = 64,
+    ALLOCA_BYTES = TK_CPU_RECURSION_STACK_BYTES + FRAME_ALIGNMENT, /* with the stack pointer */
     SPILL_BYTES = 16, /* for a lane of a register, with the temporaries that made it */
     SCRATCH_BYTES = 256,
 };
@@ -63,6 +65,12 @@ static bool takes_parameter_address(const tk_cfg *cfg, const tk_cfg_step *step)
            source->kind == TK_PTX_VARIABLE && source->variable->space == TK_PTX_PARAM;
 }
 
+static bool uses_stack(TK_UNUSED const tk_cfg *cfg, const tk_cfg_step *step)
+{
+    tk_ptx_opcode opcode = step->ptx->opcode;
+    return opcode == TK_OP_ALLOCA || opcode == TK_OP_STACKSAVE || opcode == TK_OP_STACKRESTORE;
+}
+
 static uint64_t size_frame(tk_cfg *cfg)
 {
     const tk_ptx_function *function = cfg->function;
@@ -105,7 +113,9 @@ static tk_status size_memory(tk_kernel_plan *plan, tk_error *error)
         parameters = TK_MAX(parameters, function->parameter_bytes);
         parameters = TK_MAX(parameters, argument_bytes(&function->results));
     }
-    plan->header.local_bytes = (uint32_t)local + (may_recurse && local ? RECURSION_LOCAL_BYTES : 0);
+    plan->alloca_start = (uint32_t)local + (may_recurse && local ? RECURSION_LOCAL_BYTES : 0);
+    plan->allocates = tk_any_step(plan->cfgs, 0, uses_stack);
+    plan->header.local_bytes = plan->alloca_start + (plan->allocates ? ALLOCA_BYTES : 0);
     plan->warp.local_bytes = plan->header.local_bytes;
     plan->header.stack_bytes = (uint32_t)stack * plan->header.lanes;
     plan->interleaves = plan->header.lanes > 1 && !tk_any_step(plan->cfgs, 0, exposes_local_memory);
@@ -225,16 +235,42 @@ static bool is_faster_narrow(const tk_kernel_plan *plan)
     return costs.narrow * CLEAR_GAIN < costs.wide;
 }
 
+static bool sees_cluster(const tk_ptx_instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->operand_count; i++) {
+        const tk_ptx_operand *operand = &instruction->operands[i];
+        operand = operand->count ? operand->items : operand;
+        if (operand->kind == TK_PTX_SPECIAL && strstr(operand->name, "cluster"))
+            return true;
+    }
+    return tk_ptx_does(instruction, TK_PTX_SEES_CLUSTER);
+}
+
+/* A kernel that asks for larger clusters runs only if it cannot tell that it has none. */
+static tk_status check_clusters(const tk_kernel_plan *plan, tk_error *error)
+{
+    static const char problem[] = "the CPU device does not support clusters of several blocks";
+    const tk_ptx_functions *functions = &plan->usage.functions;
+    const tk_ptx_function *kernel = functions->items[0];
+    if (!tk_ptx_has_clusters(kernel))
+        return TK_OK;
+    if (kernel->grid_counts_clusters)
+        return tk_fail(error, TK_ERROR_COMPILE, "PTX line %u: .blocksareclusters: %s", kernel->line,
+                       problem);
+    for (size_t i = 0; i < functions->count; i++) {
+        const tk_ptx_instruction *instructions = functions->items[i]->instructions.items;
+        for (size_t at = 0; at < functions->items[i]->instructions.count; at++)
+            if (sees_cluster(&instructions[at]))
+                return tk_instruction_fail(plan->module, &instructions[at], problem, error);
+    }
+    return TK_OK;
+}
+
 tk_status tk_plan_begin(tk_kernel_plan *plan, tk_ptx_function *kernel, tk_error *error)
 {
     /* Before PTX 2.3 there was no such directive, and addresses were the host's. */
     if (plan->module->address_size != 64 && plan->module->version >= 23)
         return tk_fail(error, TK_ERROR_COMPILE, "the CPU device runs only .address_size 64");
-    if (kernel->grid_counts_clusters && tk_ptx_has_clusters(kernel))
-        return tk_fail(error, TK_ERROR_COMPILE,
-                       "PTX line %u: .blocksareclusters: the CPU device does not support clusters "
-                       "of several blocks",
-                       kernel->line);
     plan->usage = tk_ptx_usage_of(plan->module, kernel, plan->arena);
     plan->warp.options = &plan->options;
     size_t instructions = list_functions(plan);
@@ -246,7 +282,7 @@ tk_status tk_plan_begin(tk_kernel_plan *plan, tk_ptx_function *kernel, tk_error 
     else if (instructions > MAX_WIDE_INSTRUCTIONS)
         plan->why_narrow = "it has too many instructions for wide code";
     choose_width(plan);
-    return TK_OK;
+    return check_clusters(plan, error);
 }
 
 tk_status tk_plan_finish(tk_kernel_plan *plan, tk_error *error)

@@ -4,8 +4,9 @@
 
 static bool polls(const tk_cfg *cfg, const tk_cfg_step *step)
 {
-    if (tk_ptx_does(step->ptx, TK_PTX_ATOMIC))
-        return step->writes.count && tk_set_has(cfg->read, step->writes.items[0]);
+    for (size_t i = 0; tk_ptx_does(step->ptx, TK_PTX_ATOMIC) && i < step->writes.count; i++)
+        if (tk_set_has(cfg->read, step->writes.items[i]))
+            return true;
     return tk_ptx_does(step->ptx, TK_PTX_POLLS) ||
            (tk_ptx_does(step->ptx, TK_PTX_LOADS) &&
             TK_PTX_WHICH(step->ptx, TK_MOD_VOLATILE, TK_MOD_ACQUIRE, TK_MOD_RELAXED, TK_MOD_CV,

@@ -5,7 +5,7 @@
 #include "server/cpu/abi.h"
 
 enum {
-    WITH_AXES = 4 /* the first four registers below have .x, .y and .z */
+    WITH_AXES = 8 /* the first eight registers below have .x, .y and .z */
 };
 
 #define FIELD(name) TK_SPECIAL_FIELD, offsetof(tk_cpu_block, name)
@@ -14,6 +14,13 @@ static const tk_special specials[] = {
     {"%ntid", TK_SPECIAL_EXTENT, 0, 32},
     {"%ctaid", TK_SPECIAL_BLOCK, offsetof(tk_cpu_block, index), 32},
     {"%nctaid", FIELD(launch.grid), 32},
+    {"%clusterid", TK_SPECIAL_BLOCK, offsetof(tk_cpu_block, index), 32},
+    {"%nclusterid", FIELD(launch.grid), 32},
+    {"%cluster_ctaid", TK_SPECIAL_CONSTANT, 0, 32},
+    {"%cluster_nctaid", TK_SPECIAL_CONSTANT, 1, 32},
+    {"%cluster_ctarank", TK_SPECIAL_CONSTANT, 0, 32},
+    {"%cluster_nctarank", TK_SPECIAL_CONSTANT, 1, 32},
+    {"%is_explicit_cluster", TK_SPECIAL_HAS_CLUSTERS, 0, 32},
     {"%laneid", TK_SPECIAL_LANE, 0, 32},
     {"%warpid", TK_SPECIAL_WARP, 0, 32},
     {"%nwarpid", TK_SPECIAL_CONSTANT, 2 * TK_CPU_MAX_THREADS / TK_WARP_SIZE, 32},
@@ -36,6 +43,8 @@ static const tk_special specials[] = {
     {"%envreg2", FIELD(launch.environment[2]), 32},
     {"%dynamic_smem_size", FIELD(launch.dynamic_shared_bytes), 32},
     {"%total_smem_size", TK_SPECIAL_ALL_SHARED, 0, 32},
+    {"%aggr_smem_size", TK_SPECIAL_ALL_SHARED, 0, 32},
+    {"%current_graph_exec", TK_SPECIAL_CONSTANT, 0, 32},
     {"%reserved_smem_offset_begin", TK_SPECIAL_CONSTANT, TK_CPU_MAX_SHARED_BYTES, 32},
     {"%reserved_smem_offset_1", TK_SPECIAL_CONSTANT, TK_CPU_MAX_SHARED_BYTES, 32},
     {"%reserved_smem_offset_end", TK_SPECIAL_CONSTANT, TK_CPU_ALL_SHARED_BYTES, 32},

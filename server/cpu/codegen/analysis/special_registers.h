@@ -17,6 +17,7 @@ typedef enum tk_special_kind {
     TK_SPECIAL_WARP,
     TK_SPECIAL_CLOCK, /* the first bit */
     TK_SPECIAL_ALL_SHARED,
+    TK_SPECIAL_HAS_CLUSTERS,
 } tk_special_kind;
 
 enum {

@@ -16,12 +16,15 @@ tk_rounding tk_rounding_of(const tk_emitter *e)
 
 unsigned tk_element_count(tk_ptx_type type)
 {
-    return type == TK_PTX_F16X2 || type == TK_PTX_BF16X2 ? 2 : 1;
+    return tk_element_type(type) != type ? 2 : 1;
 }
 
 tk_ptx_type tk_element_type(tk_ptx_type type)
 {
-    return type == TK_PTX_F16X2 ? TK_PTX_F16 : type == TK_PTX_BF16X2 ? TK_PTX_BF16 : type;
+    return type == TK_PTX_F16X2    ? TK_PTX_F16
+           : type == TK_PTX_BF16X2 ? TK_PTX_BF16
+           : type == TK_PTX_F32X2  ? TK_PTX_F32
+                                   : type;
 }
 
 ir_value tk_flush(tk_emitter *e, ir_value value, tk_ptx_type type)
@@ -57,8 +60,9 @@ ir_value tk_widen_float(tk_emitter *e, ir_value value, tk_ptx_type type)
 ir_value tk_read_float(tk_emitter *e, size_t index, tk_ptx_type type, unsigned element)
 {
     ir_value value = tk_read_as(e, index, type);
+    unsigned half = tk_ptx_type_bits(type) / 2;
     if (tk_element_count(type) > 1)
-        value = ir_field(e, value, 16 * element, 16);
+        value = ir_field(e, value, half * element, half);
     type = tk_element_type(type);
     return tk_widen_float(e, flush_if_asked(e, value, type), type);
 }
@@ -114,30 +118,62 @@ static ir_value keep_if(tk_emitter *e, LLVMRealPredicate test, ir_value value, d
     return ir_select(e, ir_fcmp_n(e, test, value, bound), value, ir_float(value, bound));
 }
 
-ir_value tk_finish_float(tk_emitter *e, ir_value value, tk_ptx_type type)
+ir_value tk_clamp_float(tk_emitter *e, ir_value value, tk_ptx_type type)
 {
     if (tk_has(e, TK_MOD_SAT))
         value = keep_if(e, LLVMRealOLT, keep_if(e, LLVMRealOGT, value, 0), 1);
     if (tk_has(e, TK_MOD_RELU))
         value = keep_if(e, LLVMRealUGT, value, 0);
-    if (tk_has(e, TK_MOD_SATFINITE)) {
-        double largest = type == TK_PTX_F16 ? 0x1.FFCp15 : 0x1.FEp127;
-        value = keep_if(e, LLVMRealULT, keep_if(e, LLVMRealUGT, value, -largest), largest);
-    }
+    if (!tk_has(e, TK_MOD_SATFINITE))
+        return value;
+    double largest = type == TK_PTX_F16    ? 0x1.FFCp15
+                     : type == TK_PTX_TF32 ? 0x1.FFCp127
+                                           : 0x1.FEp127;
+    return keep_if(e, LLVMRealULT, keep_if(e, LLVMRealUGT, value, -largest), largest);
+}
+
+ir_value tk_finish_float(tk_emitter *e, ir_value value, tk_ptx_type type)
+{
+    value = tk_clamp_float(e, value, type);
     return flush_if_asked(e, tk_round_float(e, value, type, tk_rounding_of(e)), type);
 }
 
+ir_value tk_round_to_whole(tk_emitter *e, ir_value value)
+{
+    static const char *const names[] = {"llvm.roundeven", "llvm.floor", "llvm.ceil", "llvm.trunc"};
+    return ir_apply(e, names[tk_rounding_of(e)], &value, 1);
+}
+
+ir_value tk_extreme_float(tk_emitter *e, ir_value a, ir_value b, bool is_greater)
+{
+    ir_value best = ir_select(e, ir_fcmp(e, is_greater ? LLVMRealOGT : LLVMRealOLT, a, b), a, b);
+    ir_value either = LLVMBuildBinOp(e->builder, is_greater ? LLVMAnd : LLVMOr, ir_as_int(e, a),
+                                     ir_as_int(e, b), "");
+    best = ir_select(e, ir_fcmp(e, LLVMRealOEQ, a, b), ir_as(e, either, ir_element(a)), best);
+    return ir_select(e, ir_is_nan(e, b), a, best);
+}
+
+/* With a second type, that is the type of all sources but the last. */
 void tk_emit_float_operation(tk_emitter *e, tk_float_function *function)
 {
-    size_t source_count = tk_ptx_source_count(e->ptx);
+    bool has_third =
+        (e->ptx->opcode == TK_OP_FMIN || e->ptx->opcode == TK_OP_FMAX) && e->ptx->operand_count > 3;
+    size_t source_count = tk_ptx_source_count(e->ptx) + has_third;
     if (e->ptx->operand_count > source_count + 1)
         tk_refuse(e, "it has too many operands");
+    bool is_mixed = e->type == TK_PTX_F32 && tk_ptx_type_bits(e->ptx->types[1]) == 16;
+    if (e->ptx->types[1] && !is_mixed)
+        tk_refuse(e, "it has too many types");
     unsigned count = tk_element_count(e->type);
-    ir_value results[2], sources[3];
+    ir_value results[2];
     for (unsigned element = 0; element < count; element++) {
+        ir_value sources[3] = {0};
         for (unsigned i = 0; i < source_count; i++)
-            sources[i] = tk_read_float(e, 1 + i, e->type, element);
+            sources[i] =
+                tk_read_float(e, 1 + i, e->ptx->types[is_mixed && i + 1 < source_count], element);
         results[element] = tk_finish_float(e, function(e, sources), tk_element_type(e->type));
     }
-    tk_result(e, count == 1 ? results[0] : ir_pack(e, results, count));
+    tk_result(e, count == 1
+                     ? results[0]
+                     : ir_pack(e, IR_LIST(ir_as_int(e, results[0]), ir_as_int(e, results[1]))));
 }

@@ -15,7 +15,7 @@ typedef enum tk_rounding {
 
 tk_rounding tk_rounding_of(const tk_emitter *e);
 
-/* f16x2 and bf16x2 hold two elements; any other type is its own one. */
+/* f16x2, bf16x2 and f32x2 hold two elements; any other type is its own one. */
 unsigned tk_element_count(tk_ptx_type type);
 tk_ptx_type tk_element_type(tk_ptx_type type);
 
@@ -27,6 +27,12 @@ ir_value tk_finish_float(tk_emitter *e, ir_value value, tk_ptx_type type);
 ir_value tk_flush(tk_emitter *e, ir_value value, tk_ptx_type type);
 ir_value tk_widen_float(tk_emitter *e, ir_value value, tk_ptx_type type);
 ir_value tk_round_float(tk_emitter *e, ir_value value, tk_ptx_type type, tk_rounding rounding);
+ir_value tk_round_to_whole(tk_emitter *e, ir_value value); /* as the instruction says */
+ir_value tk_clamp_float(tk_emitter *e, ir_value value,
+                        tk_ptx_type type); /* .sat, .relu and .satfinite */
+
+/* A NaN loses to any number, and -0 is less than +0. */
+ir_value tk_extreme_float(tk_emitter *e, ir_value a, ir_value b, bool is_greater);
 
 /* Emits a whole instruction from a function of its sources' elements. */
 typedef ir_value tk_float_function(tk_emitter *e, const ir_value *sources);

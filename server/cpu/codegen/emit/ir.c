@@ -407,3 +407,26 @@ ir_value ir_merge(tk_emitter *e, const ir_fork *fork, ir_value if_true, ir_value
     ir_add_incoming(phi, if_false, fork->ends[1]);
     return phi;
 }
+
+ir_loop ir_for_chunks(tk_emitter *e, ir_value size, unsigned chunk)
+{
+    ir_block before = ir_here(e);
+    ir_loop loop = {.head = ir_new_block(e)};
+    ir_go_on_to(e, loop.head);
+    loop.at = LLVMBuildPhi(e->builder, LLVMTypeOf(size), "");
+    ir_add_incoming(loop.at, ir_int(size, 0), before);
+    loop.next = ir_add_n(e, loop.at, chunk);
+    loop.after = ir_new_block(e);
+    ir_block body = ir_new_block(e);
+    LLVMBuildCondBr(e->builder, ir_cmp_n(e, LLVMIntUGE, ir_sub(e, size, loop.at), chunk), body,
+                    loop.after);
+    ir_move_to(e, body);
+    return loop;
+}
+
+void ir_end_for(tk_emitter *e, const ir_loop *loop)
+{
+    ir_add_incoming(loop->at, loop->next, ir_here(e));
+    LLVMBuildBr(e->builder, loop->head);
+    ir_move_to(e, loop->after);
+}

@@ -167,6 +167,15 @@ void ir_else(tk_emitter *e, ir_fork *fork);
 void ir_end_if(tk_emitter *e, ir_fork *fork);
 ir_value ir_merge(tk_emitter *e, const ir_fork *fork, ir_value if_true, ir_value if_false);
 
+/* ir_for_chunks(), code for the whole chunk that starts `at` so many bytes, and ir_end_for(). */
+typedef struct ir_loop {
+    ir_value at, next;
+    ir_block head, after;
+} ir_loop;
+
+ir_loop ir_for_chunks(tk_emitter *e, ir_value size, unsigned chunk);
+void ir_end_for(tk_emitter *e, const ir_loop *loop);
+
 /* Two arguments: a string, and its length. */
 #define IR_NAME(text) (text), strlen(text)
 

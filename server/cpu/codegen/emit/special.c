@@ -74,6 +74,8 @@ static ir_value read_part(tk_emitter *e, const tk_special *special, unsigned axi
     case TK_SPECIAL_ALL_SHARED:
         return ir_add_n(e, TK_BLOCK(e, launch.dynamic_shared_bytes, e->i32),
                         e->plan->usage.dynamic_shared_offset);
+    case TK_SPECIAL_HAS_CLUSTERS:
+        return ir_i32(e, e->plan->usage.functions.items[0]->cluster_blocks[0] != 0);
     case TK_SPECIAL_CONSTANT:
         break;
     }

@@ -36,7 +36,7 @@ static bool is_float(const tk_emitter *e)
 }
 
 /* Floats in global memory are flushed, as a GPU does there. */
-static ir_value add_floats(tk_emitter *e, const atomic *what, ir_value old, ir_value b)
+static ir_value combine_floats(tk_emitter *e, const atomic *what, ir_value old, ir_value b)
 {
     tk_ptx_type type = tk_element_type(e->type);
     unsigned count = tk_element_count(e->type), bits = tk_ptx_type_bits(type);
@@ -49,7 +49,10 @@ static ir_value add_floats(tk_emitter *e, const atomic *what, ir_value old, ir_v
                 ir_as(e, ir_field(e, terms[j], i * bits, bits), tk_scalar_type(e, type));
             terms[j] = tk_widen_float(e, flushes ? tk_flush(e, term, type) : term, type);
         }
-        ir_value sum = tk_round_float(e, ir_fadd(e, terms[0], terms[1]), type, TK_NEAREST);
+        ir_value sum = what->op == ADD
+                           ? ir_fadd(e, terms[0], terms[1])
+                           : tk_extreme_float(e, terms[0], terms[1], what->op == MAXIMUM);
+        sum = tk_round_float(e, sum, type, TK_NEAREST);
         sums[i] = ir_as_int(e, flushes ? tk_flush(e, sum, type) : sum);
     }
     return ir_pack(e, sums, count);
@@ -59,6 +62,8 @@ static ir_value updated(tk_emitter *e, const atomic *what, ir_value old, ir_valu
 {
     static const LLVMOpcode simple[] = {LLVMAdd, LLVMAnd, LLVMOr, LLVMXor};
     bool is_signed = tk_is_signed(e->type);
+    if (is_float(e))
+        return combine_floats(e, what, old, b);
     switch (what->op) {
     case EXCHANGE:
         return b;
@@ -73,8 +78,7 @@ static ir_value updated(tk_emitter *e, const atomic *what, ir_value old, ir_valu
     case COMPARE_AND_SWAP:
         return ir_select(e, ir_cmp(e, LLVMIntEQ, old, b), c, old);
     default:
-        return is_float(e) ? add_floats(e, what, old, b)
-                           : LLVMBuildBinOp(e->builder, simple[what->op], old, b, "");
+        return LLVMBuildBinOp(e->builder, simple[what->op], old, b, "");
     }
 }
 
@@ -198,41 +202,91 @@ static ir_value add_together(tk_emitter *e, const atomic *what, ir_value address
 }
 
 /* A scalar if the lanes agree, which saves keeping it in memory for a loop over them. */
-static ir_value read_source(tk_emitter *e, size_t index)
+static ir_value read_source(tk_emitter *e, const tk_ptx_operand *source, tk_ptx_type type)
 {
-    if (tk_is_uniform(tk_operand_uniformity(e->cfg, tk_operand(e, index))))
+    if (tk_is_uniform(tk_operand_uniformity(e->cfg, source)))
         e->row = 0;
-    ir_value value = ir_as_int(e, tk_read(e, index));
+    ir_value value = ir_as_int(e, tk_read_operand(e, source, type));
     e->row = TK_ALL_LANES;
     return value;
 }
 
+static ir_value update_element(tk_emitter *e, const atomic *what, const tk_address *where)
+{
+    if (where->index && what->is_shared && !what->wants_result && what->op == ADD &&
+        e->in_kernel.unrolled_atomics++ < MAX_UNROLLED) {
+        update_unrolled(e, what, where);
+        return NULL;
+    }
+    if (e->lanes == 1 || !tk_address_is_uniform(where))
+        return update_each(e, what, where);
+    return (what->op == ADD && !is_float(e) ? add_together : update_in_turn)(
+        e, what, tk_address_safe_row(e, where, 0));
+}
+
+/* Each element of a vector is atomic by itself. */
 void tk_emit_atomic(tk_emitter *e)
 {
     size_t first = e->step->has_result;
+    unsigned count = tk_ptx_vector_length(e->ptx);
     int op = TK_PTX_WHICH(e->ptx, TK_MOD_ADD, TK_MOD_AND, TK_MOD_OR, TK_MOD_XOR, TK_MOD_EXCH,
                           TK_MOD_MIN, TK_MOD_MAX, TK_MOD_INC, TK_MOD_DEC, TK_MOD_CAS);
-    if (op < 0 || (is_float(e) && op != ADD)) {
+    if (op < 0 || (is_float(e) && op != ADD && op != MINIMUM && op != MAXIMUM)) {
         tk_refuse(e, "it names no operation that its type has");
         return;
     }
     tk_ptx_space space = tk_ptx_space_of(e->ptx, tk_operand(e, first));
-    const tk_numbers *writes = &e->step->writes;
-    atomic what = {(operation)op, space == TK_PTX_SHARED,
-                   writes->count && tk_set_has(e->cfg->read, writes->items[0]),
-                   read_source(e, first + 1), NULL};
-    what.c = op == COMPARE_AND_SWAP ? read_source(e, first + 2) : ir_i32(e, 0);
     tk_address where = tk_address_of(e, tk_operand(e, first), space);
-    ir_value old = NULL;
-    if (where.index && what.is_shared && !what.wants_result && op == ADD &&
-        e->in_kernel.unrolled_atomics++ < MAX_UNROLLED)
-        update_unrolled(e, &what, &where);
-    else if (e->lanes == 1 || !tk_address_is_uniform(&where))
-        old = update_each(e, &what, &where);
-    else if (op == ADD && !is_float(e))
-        old = add_together(e, &what, tk_address_safe_row(e, &where, 0));
-    else
-        old = update_in_turn(e, &what, tk_address_safe_row(e, &where, 0));
-    if (what.wants_result)
-        tk_result(e, old);
+    atomic what = {(operation)op, space == TK_PTX_SHARED, .c = ir_i32(e, 0)};
+    if (op == COMPARE_AND_SWAP)
+        what.c = read_source(e, tk_operand(e, first + 2), e->type);
+    for (unsigned i = 0; i < count; i++) {
+        const tk_ptx_operand *result = first ? &tk_items(e, 0, count)[i] : NULL;
+        what.wants_result =
+            result && result->kind == TK_PTX_REGISTER && tk_set_has(e->cfg->read, result->reg);
+        what.b = read_source(e, &tk_items(e, first + 1, count)[i], e->type);
+        ir_value old = update_element(e, &what, &where);
+        if (what.wants_result)
+            tk_write_operand(e, result, old);
+        where.offset += tk_ptx_type_bits(e->type) / 8;
+    }
+}
+
+static ir_value join_halves(tk_emitter *e, tk_lane_loop *loop, const ir_value *halves)
+{
+    ir_value low = tk_lane_get(e, loop, halves[0]), high = tk_lane_get(e, loop, halves[1]);
+    return ir_pack(e, IR_LIST(low, high));
+}
+
+static ir_value compare_and_swap(tk_emitter *e, ir_value address, ir_value expected, ir_value value)
+{
+    ir_value outcome = LLVMBuildAtomicCmpXchg(e->builder, address, expected, value,
+                                              LLVMAtomicOrderingSequentiallyConsistent,
+                                              LLVMAtomicOrderingSequentiallyConsistent, false);
+    return LLVMBuildExtractValue(e->builder, outcome, 0, "");
+}
+
+void tk_emit_atomic_128_bits(tk_emitter *e)
+{
+    bool compares = tk_has(e, TK_MOD_CAS);
+    ir_value b[2], c[2], found[2];
+    for (unsigned i = 0; i < 2; i++) {
+        b[i] = read_source(e, &tk_items(e, 2, 2)[i], TK_PTX_B64);
+        c[i] = compares ? read_source(e, &tk_items(e, 3, 2)[i], TK_PTX_B64) : NULL;
+        found[i] = ir_variable(e, ir_vector_type(e->i64, e->lanes));
+    }
+    tk_address where =
+        tk_address_of(e, tk_operand(e, 1), tk_ptx_space_of(e->ptx, tk_operand(e, 1)));
+    where = tk_address_flatten(e, &where);
+    tk_lane_loop loop = tk_lanes_begin(e);
+    ir_value address = tk_address_lane(e, &loop, &where), first = join_halves(e, &loop, b);
+    ir_value old = compares ? compare_and_swap(e, address, first, join_halves(e, &loop, c))
+                            : LLVMBuildAtomicRMW(e->builder, LLVMAtomicRMWBinOpXchg, address, first,
+                                                 LLVMAtomicOrderingSequentiallyConsistent, false);
+    for (unsigned i = 0; i < 2; i++)
+        ir_store(e, ir_field(e, old, 64 * i, 64),
+                 ir_index(e, found[i], ir_and_n(e, loop.lane, e->lanes - 1), sizeof(uint64_t)));
+    tk_lanes_end(e, &loop);
+    for (unsigned i = 0; tk_operand(e, 0)->kind != TK_PTX_SINK && i < 2; i++)
+        tk_write_operand(e, &tk_items(e, 0, 2)[i], ir_get(e, found[i]));
 }

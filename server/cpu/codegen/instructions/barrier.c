@@ -76,7 +76,11 @@ void tk_emit_barrier(tk_emitter *e)
         return;
     }
     size_t reduces = e->step->has_result, given = e->ptx->operand_count;
-    ir_value id = read_number(e, reduces), votes = ir_i32(e, 0);
+    /* Waiting for the others to wait is stricter than PTX, which asks only that they arrive. */
+    ir_value id = e->ptx->opcode == TK_OP_CLUSTER_WAIT
+                      ? ir_i32(e, TK_CPU_CLUSTER_BARRIER)
+                      : ir_and_n(e, read_number(e, reduces), TK_CPU_CLUSTER_BARRIER - 1);
+    ir_value votes = ir_i32(e, 0);
     ir_value count = given > 1 + 2 * reduces ? read_number(e, reduces + 1) : ir_i32(e, 0);
     if (e->ptx->opcode == TK_OP_BAR_ARRIVE) {
         tk_before_waiting(e);

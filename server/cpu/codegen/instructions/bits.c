@@ -68,8 +68,15 @@ void tk_emit_any_logic(tk_emitter *e)
 {
     if (tk_operand(e, 4)->kind != TK_PTX_INTEGER)
         tk_refuse(e, "its table must be a constant");
-    tk_result(e, look_up(e, tk_operand(e, 4)->value,
-                         IR_LIST(tk_read(e, 1), tk_read(e, 2), tk_read(e, 3))));
+    ir_value result =
+        look_up(e, tk_operand(e, 4)->value, IR_LIST(tk_read(e, 1), tk_read(e, 2), tk_read(e, 3)));
+    if (e->ptx->opcode == TK_OP_LOP3) {
+        tk_result(e, result);
+        return;
+    }
+    ir_value is_set = ir_cmp_n(e, LLVMIntNE, result, 0), other = tk_read_as(e, 5, TK_PTX_PRED);
+    tk_result_pair(e, result,
+                   ir_binary(e, tk_has(e, TK_MOD_AND) ? LLVMAnd : LLVMOr, is_set, other));
 }
 
 void tk_emit_shift_left(tk_emitter *e)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "server/cpu/codegen/emit/ir.h"
+#include "server/cpu/codegen/emit/small_floats.h"
 #include "server/cpu/codegen/emit/x86.h"
 #include "server/cpu/codegen/instructions/emitters.h"
 
@@ -36,12 +37,6 @@ static ir_value integer_from_integer(tk_emitter *e, tk_ptx_type from)
     return ir_resize(e, value, bits, tk_is_signed(from));
 }
 
-static ir_value round_to_whole(tk_emitter *e, ir_value value)
-{
-    static const char *const names[] = {"llvm.roundeven", "llvm.floor", "llvm.ceil", "llvm.trunc"};
-    return ir_apply(e, names[tk_rounding_of(e)], &value, 1);
-}
-
 /* It saturates. A NaN gives 0, or just the top bit where either side has 64 bits. */
 static ir_value integer_from_float(tk_emitter *e, tk_ptx_type from)
 {
@@ -50,7 +45,7 @@ static ir_value integer_from_float(tk_emitter *e, tk_ptx_type from)
     range limits = range_of(bits, is_signed);
     ir_value real = tk_read_float(e, 1, from, 0);
     if (tk_rounding_of(e) != TK_TOWARDS_ZERO)
-        real = round_to_whole(e, real);
+        real = tk_round_to_whole(e, real);
     ir_value value =
         ir_cast(e, is_signed ? LLVMFPToSI : LLVMFPToUI, real, tk_scalar_type(e, e->type));
     value = ir_select(e, ir_fcmp_n(e, LLVMRealOGE, real, ldexp(1, (int)(bits - is_signed))),
@@ -90,7 +85,7 @@ static ir_value float_from_float(tk_emitter *e, tk_ptx_type from)
 {
     ir_value value = tk_read_float(e, 1, from, 0);
     if (TK_PTX_WHICH(e->ptx, TK_MOD_RNI, TK_MOD_RZI, TK_MOD_RMI, TK_MOD_RPI) >= 0)
-        return round_to_whole(e, value);
+        return tk_round_to_whole(e, value);
     return e->plan->header.flushes ? tk_flush(e, value, from) : value;
 }
 
@@ -120,20 +115,67 @@ void tk_emit_convert_pair(tk_emitter *e)
         tk_refuse(e, "its result is not a pair");
 }
 
-/* tf32 is a float with 10 bits of fraction, and ties go away from zero. */
+/* Two floats stand for a pair, of which the first is the upper half. */
+static ir_value narrow_element(tk_emitter *e, tk_ptx_type from, unsigned element)
+{
+    ir_value value = tk_read_float(e, from == TK_PTX_F32 ? 2 - element : 1, from, element);
+    if (tk_has(e, TK_MOD_RELU))
+        value = ir_select(e, ir_fcmp_n(e, LLVMRealUGT, value, 0), value, ir_float(value, 0));
+    return ir_resize(e, tk_encode_small_float(e, value, e->type), tk_ptx_type_bits(e->type) / 2,
+                     false);
+}
+
+static ir_value read_small_float(tk_emitter *e, size_t index, tk_ptx_type pair, unsigned element)
+{
+    ir_value codes = ir_resize(e, tk_read_as(e, index, pair), 32, false);
+    return tk_decode_small_float(e, ir_lshr_n(e, codes, element * tk_ptx_type_bits(pair) / 2),
+                                 pair);
+}
+
+static ir_value widen_element(tk_emitter *e, tk_ptx_type from, unsigned element)
+{
+    ir_value value = read_small_float(e, 1, from, element);
+    if (tk_has(e, TK_MOD_SCALED))
+        value = ir_fmul(e, value, read_small_float(e, 2, TK_PTX_UE8M0X2, element));
+    return tk_finish_float(e, value, tk_element_type(e->type));
+}
+
+void tk_emit_convert_small_pair(tk_emitter *e)
+{
+    tk_ptx_type from = e->ptx->types[1];
+    bool narrows =
+        tk_is_small_float(e->type) && !tk_has(e, TK_MOD_SCALED) && tk_ptx_type_bits(from) == 32;
+    if (!narrows && !(tk_is_small_float(from) && tk_element_count(e->type) == 2)) {
+        tk_refuse(e, "the CPU device does not support this conversion");
+        return;
+    }
+    ir_value (*convert)(tk_emitter *, tk_ptx_type, unsigned) =
+        narrows ? narrow_element : widen_element;
+    ir_value low = convert(e, from, 0), high = convert(e, from, 1);
+    tk_result(e, ir_pack(e, IR_LIST(low, high)));
+}
+
+/* tf32 is a float with 10 bits of fraction. With .rna, ties go away from zero. */
 void tk_emit_convert_to_tensor(tk_emitter *e)
 {
-    ir_value real = tk_read_as(e, 1, TK_PTX_F32), bits = ir_as_int(e, real);
+    enum {
+        LOST_BITS = 13,
+        HALF_STEP = 1 << (LOST_BITS - 1)
+    };
+    ir_value real = tk_clamp_float(e, tk_read_as(e, 1, TK_PTX_F32), TK_PTX_TF32);
+    ir_value bits = ir_as_int(e, real), bias = ir_int(bits, tk_has(e, TK_MOD_RNA) ? HALF_STEP : 0);
+    if (tk_has(e, TK_MOD_RN))
+        bias = ir_add_n(e, ir_and_n(e, ir_lshr_n(e, bits, LOST_BITS), 1), HALF_STEP - 1);
     ir_value rounded =
-        ir_select(e, ir_is_nan(e, real), ir_int(bits, INT32_MAX), ir_add_n(e, bits, 0x1000));
-    tk_result(e, ir_and_n(e, rounded, ~UINT64_C(0x1FFF)));
+        ir_select(e, ir_is_nan(e, real), ir_int(bits, INT32_MAX), ir_add(e, bits, bias));
+    tk_result(e, ir_and_n(e, rounded, UINT64_MAX << LOST_BITS));
 }
 
 void tk_emit_pack(tk_emitter *e)
 {
     unsigned bits = tk_ptx_type_bits(e->type);
     if (bits == 0 || bits > 16) {
-        tk_refuse(e, "it packs numbers of 4, 8 or 16 bits");
+        tk_refuse(e, "it packs numbers of 2, 4, 8 or 16 bits");
         return;
     }
     ir_value result = bits < 16 ? tk_read_as(e, 3, TK_PTX_B32) : tk_broadcast(e, ir_i32(e, 0));

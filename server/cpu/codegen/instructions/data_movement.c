@@ -44,6 +44,22 @@ void tk_emit_move(tk_emitter *e)
         tk_result(e, ir_pack(e, pieces, vector->count));
 }
 
+/* Each side is two halves, as a .b128 register is, or four quarters. */
+void tk_emit_move_128_bits(tk_emitter *e)
+{
+    unsigned given = tk_operand(e, 1)->count == 4 ? 4 : 2,
+             wanted = tk_operand(e, 0)->count == 4 ? 4 : 2;
+    ir_value pieces[4];
+    for (unsigned i = 0; i < given; i++)
+        pieces[i] =
+            tk_read_operand(e, &tk_items(e, 1, given)[i], given == 4 ? TK_PTX_B32 : TK_PTX_B64);
+    for (unsigned i = 0; i < wanted; i++)
+        tk_write_operand(e, &tk_items(e, 0, wanted)[i],
+                         given == wanted  ? pieces[i]
+                         : given > wanted ? ir_pack(e, pieces + 2 * i, 2)
+                                          : ir_field(e, pieces[i / 2], i % 2 * 32, 32));
+}
+
 /* Old code counts on a warp's volatile accesses to shared memory being made in step. */
 static void order_access(tk_emitter *e, tk_ptx_space space)
 {
@@ -197,6 +213,9 @@ void tk_emit_test_space(tk_emitter *e)
         tk_result(e, space == TK_PTX_SHARED ? shared : local);
     else if (space == TK_PTX_CONST)
         tk_result(e, is_constant_memory(e, address));
+    else if (space == TK_PTX_PARAM)
+        tk_result(e, lies_within(e, address, TK_BLOCK(e, launch.parameters, e->i64),
+                                 ir_i64(e, e->plan->usage.functions.items[0]->parameter_bytes)));
     else
         tk_result(e, ir_not(e, ir_or(e, shared, local)));
 }
@@ -243,7 +262,9 @@ void tk_emit_nothing(TK_UNUSED tk_emitter *e)
 {
 }
 
-void tk_emit_policy(tk_emitter *e)
+void tk_emit_zero(tk_emitter *e)
 {
-    tk_result(e, tk_broadcast(e, ir_i64(e, 0)));
+    unsigned count = tk_ptx_vector_length(e->ptx);
+    for (unsigned i = 0; i < count; i++)
+        tk_write_operand(e, &tk_items(e, 0, count)[i], tk_broadcast(e, ir_i64(e, 0)));
 }

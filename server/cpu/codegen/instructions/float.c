@@ -95,17 +95,22 @@ static ir_value copy_sign(tk_emitter *e, const ir_value *x)
     return IR_APPLY(e, "copysign", x[1], x[0]);
 }
 
-/* A NaN loses to any number, unless .NaN says otherwise, and -0 is less than +0. */
+/* Of two sources or three. With .xorsign the result has the sign of their product. */
 static ir_value extreme(tk_emitter *e, const ir_value *x, bool is_greater)
 {
-    ir_value a = x[0], b = x[1];
-    ir_value best = ir_select(e, ir_fcmp(e, is_greater ? LLVMRealOGT : LLVMRealOLT, a, b), a, b);
-    ir_value either = LLVMBuildBinOp(e->builder, is_greater ? LLVMAnd : LLVMOr, ir_as_int(e, a),
-                                     ir_as_int(e, b), "");
-    best = ir_select(e, ir_fcmp(e, LLVMRealOEQ, a, b), ir_as(e, either, ir_element(a)), best);
-    if (tk_has(e, TK_MOD_PROPAGATE_NAN))
-        return ir_select(e, ir_fcmp(e, LLVMRealUNO, a, b), ir_float(a, NAN), flushed(e, best));
-    return flushed(e, ir_select(e, ir_is_nan(e, b), a, best));
+    ir_value best = NULL, has_nan = ir_is_nan(e, x[0]);
+    for (size_t i = 0; i < (x[2] ? 3 : 2); i++) {
+        ir_value next = tk_has(e, TK_MOD_ABS) ? IR_APPLY(e, "fabs", x[i]) : x[i];
+        best = best ? tk_extreme_float(e, best, next, is_greater) : next;
+        has_nan = ir_or(e, has_nan, ir_is_nan(e, next));
+    }
+    if (tk_has(e, TK_MOD_XORSIGN)) {
+        ir_value signs = ir_xor(e, ir_as_int(e, x[0]), ir_as_int(e, x[1]));
+        best = IR_APPLY(e, "copysign", best, ir_as(e, signs, ir_element(best)));
+    }
+    best = flushed(e, best);
+    return tk_has(e, TK_MOD_PROPAGATE_NAN) ? ir_select(e, has_nan, ir_float(best, NAN), best)
+                                           : best;
 }
 
 static ir_value minimum(tk_emitter *e, const ir_value *x)

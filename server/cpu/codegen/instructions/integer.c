@@ -3,16 +3,19 @@
 #include "server/cpu/codegen/emit/ir.h"
 #include "server/cpu/codegen/instructions/emitters.h"
 
-static ir_value saturate(tk_emitter *e, const char *intrinsic, ir_value a, ir_value b)
+/* The intrinsic for a sum or a difference with .sat, or NULL without. */
+static const char *saturating(const tk_emitter *e, bool subtracts)
 {
-    return ir_apply(e, intrinsic, IR_LIST(a, b));
+    static const char *const names[2][2] = {{"llvm.uadd.sat", "llvm.usub.sat"},
+                                            {"llvm.sadd.sat", "llvm.ssub.sat"}};
+    return tk_has(e, TK_MOD_SAT) ? names[tk_is_signed(e->type)][subtracts] : NULL;
 }
 
 /* a + b or a - b, with the carry. As on a GPU, the flag of a subtraction is set for no borrow. */
 static void finish_sum(tk_emitter *e, ir_value a, ir_value b, bool subtracts)
 {
     if (tk_has(e, TK_MOD_SAT)) {
-        tk_result(e, saturate(e, subtracts ? "llvm.ssub.sat" : "llvm.sadd.sat", a, b));
+        tk_result(e, ir_apply(e, saturating(e, subtracts), IR_LIST(a, b)));
         return;
     }
     ir_value sum = subtracts ? ir_sub(e, a, b) : ir_add(e, a, b), total = sum;
@@ -136,14 +139,19 @@ void tk_emit_maximum(tk_emitter *e)
     tk_result(e, extreme(e, true));
 }
 
-/* Applies an intrinsic, or else adds: to each half of .s16x2 or .u16x2, or to the whole of .s32. */
-static void emit_by_elements(tk_emitter *e, const char *intrinsic)
+/* To each element of a packed type, or to the whole of .s32. With one source, the first is 0. */
+static void emit_by_elements(tk_emitter *e, const char *intrinsic, LLVMOpcode otherwise)
 {
-    unsigned count = e->type == TK_PTX_S32 ? 1 : 2, bits = 32 / count;
-    ir_value a = tk_read(e, 1), b = tk_read(e, 2), results[2];
+    unsigned count = e->type == TK_PTX_S32                              ? 1
+                     : e->type == TK_PTX_U8X4 || e->type == TK_PTX_S8X4 ? 4
+                                                                        : 2;
+    unsigned bits = 32 / count;
+    size_t last = tk_ptx_source_count(e->ptx);
+    ir_value b = tk_read(e, last), a = last > 1 ? tk_read(e, 1) : ir_int(b, 0), results[4];
     for (unsigned i = 0; i < count; i++) {
         ir_value x = ir_field(e, a, i * bits, bits), y = ir_field(e, b, i * bits, bits);
-        results[i] = intrinsic ? ir_apply(e, intrinsic, IR_LIST(x, y)) : ir_add(e, x, y);
+        results[i] =
+            intrinsic ? ir_apply(e, intrinsic, IR_LIST(x, y)) : ir_binary(e, otherwise, x, y);
         if (tk_has(e, TK_MOD_RELU))
             results[i] = IR_APPLY(e, "smax", results[i], ir_int(x, 0));
     }
@@ -152,17 +160,22 @@ static void emit_by_elements(tk_emitter *e, const char *intrinsic)
 
 void tk_emit_add_elements(tk_emitter *e)
 {
-    emit_by_elements(e, NULL);
+    emit_by_elements(e, saturating(e, false), LLVMAdd);
+}
+
+void tk_emit_subtract_elements(tk_emitter *e)
+{
+    emit_by_elements(e, saturating(e, true), LLVMSub);
 }
 
 void tk_emit_minimum_of_elements(tk_emitter *e)
 {
-    emit_by_elements(e, tk_is_signed(e->type) ? "llvm.smin" : "llvm.umin");
+    emit_by_elements(e, tk_is_signed(e->type) ? "llvm.smin" : "llvm.umin", 0);
 }
 
 void tk_emit_maximum_of_elements(tk_emitter *e)
 {
-    emit_by_elements(e, tk_is_signed(e->type) ? "llvm.smax" : "llvm.umax");
+    emit_by_elements(e, tk_is_signed(e->type) ? "llvm.smax" : "llvm.umax", 0);
 }
 
 void tk_emit_add_difference(tk_emitter *e)

@@ -1,4 +1,4 @@
-/* wmma, mma and ldmatrix. The lanes hand their operands to the driver, which does the work. */
+/* Tensor cores' instructions. The lanes hand their operands to the driver, which does the work. */
 #include "server/cpu/codegen/instructions/matrix.h"
 
 #include "server/cpu/codegen/emit/reconvergence.h"
@@ -18,9 +18,9 @@ static void require_shape(tk_emitter *e)
         tk_refuse(e, "it names no shape");
 }
 
-static uint16_t loaded_matrices(const tk_ptx_instruction *ldmatrix)
+static uint16_t matrix_count(const tk_ptx_instruction *transfer)
 {
-    return (uint16_t)(1 << (TK_PTX_WHICH(ldmatrix, TK_MOD_X2, TK_MOD_X4) + 1));
+    return (uint16_t)(1 << (TK_PTX_WHICH(transfer, TK_MOD_X2, TK_MOD_X4) + 1));
 }
 
 static tk_matrix_rows rows_of_transfer(const tk_ptx_instruction *wmma)
@@ -44,8 +44,9 @@ tk_matrix_rows tk_matrix_rows_of(const tk_ptx_instruction *instruction)
 {
     if (instruction->operand_count < 2)
         return (tk_matrix_rows){0};
-    if (instruction->opcode == TK_OP_LDMATRIX)
-        return (tk_matrix_rows){(uint8_t)(8 * loaded_matrices(instruction)), 16, .alignment = 16};
+    if (instruction->opcode == TK_OP_LDMATRIX || instruction->opcode == TK_OP_STMATRIX)
+        return (tk_matrix_rows){(uint8_t)(8 * matrix_count(instruction)), 16, .alignment = 16,
+                                .is_stored = instruction->opcode == TK_OP_STMATRIX};
     bool transfers =
         instruction->opcode == TK_OP_WMMA_LOAD || instruction->opcode == TK_OP_WMMA_STORE;
     return transfers ? rows_of_transfer(instruction) : (tk_matrix_rows){0};
@@ -67,7 +68,9 @@ static tk_cpu_fragment fragment_of(tk_emitter *e, tk_ptx_type type, uint16_t row
 {
     unsigned words = rows * columns * tk_ptx_type_bits(type) / (32 * TK_WARP_SIZE);
     bool is_sum = role == TK_CPU_MMA_SUM;
-    if (words == 0 || words > TK_CPU_MATRIX_WORDS / 3 || (is_sum && tk_ptx_type_bits(type) < 16)) {
+    unsigned most =
+        TK_CPU_FRAGMENT_WORDS / (e->ptx->opcode == TK_OP_MMA && role == TK_CPU_MMA_A ? 1 : 2);
+    if (words == 0 || words > most || (is_sum && tk_ptx_type_bits(type) < 16)) {
         tk_refuse(e, "the CPU device does not support this shape with this type");
         return (tk_cpu_fragment){TK_PTX_F32, 1, 1, 1, TK_CPU_BY_ROWS};
     }
@@ -120,13 +123,32 @@ static void add_address(tk_emitter *e, operands *list, const tk_ptx_operand *add
 
 void tk_emit_matrix_load_rows(tk_emitter *e)
 {
-    uint16_t count = loaded_matrices(e->ptx);
+    uint16_t count = matrix_count(e->ptx);
     tk_cpu_matrix_operation operation = {.action = TK_CPU_MATRIX_LOAD_ROWS,
                                          .column_major = tk_has(e, TK_MOD_TRANS),
                                          .d = {.type = TK_PTX_B16, .words = count}};
     operands list = no_operands(e);
     add_address(e, &list, tk_operand(e, 1));
     run(e, &operation, &list);
+}
+
+void tk_emit_matrix_store_rows(tk_emitter *e)
+{
+    tk_cpu_matrix_operation operation = {.action = TK_CPU_MATRIX_STORE_ROWS,
+                                         .column_major = tk_has(e, TK_MOD_TRANS),
+                                         .c = {.type = TK_PTX_B16, .words = matrix_count(e->ptx)}};
+    operands list = no_operands(e);
+    add_address(e, &list, tk_operand(e, 0));
+    add_fragment(e, &list, 1, operation.c);
+    run(e, &operation, &list);
+}
+
+void tk_emit_matrix_transpose(tk_emitter *e)
+{
+    tk_cpu_fragment matrix = {.type = TK_PTX_B16, .words = 1};
+    operands list = no_operands(e);
+    add_fragment(e, &list, 1, matrix);
+    run(e, &(tk_cpu_matrix_operation){TK_CPU_MATRIX_TRANSPOSE, .c = matrix, .d = matrix}, &list);
 }
 
 void tk_emit_matrix_transfer(tk_emitter *e)

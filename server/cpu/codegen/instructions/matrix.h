@@ -1,4 +1,4 @@
-/* The memory that wmma and ldmatrix touch. */
+/* The memory that wmma, ldmatrix and stmatrix touch. */
 #ifndef TK_SERVER_CPU_CODEGEN_INSTRUCTIONS_MATRIX_H
 #define TK_SERVER_CPU_CODEGEN_INSTRUCTIONS_MATRIX_H
 

@@ -1,13 +1,19 @@
 /* Barriers that are objects in shared memory. One host thread runs a block: updates are plain. */
+#include "server/cpu/codegen/instructions/mbarrier.h"
+
 #include "server/cpu/codegen/emit/ir.h"
 #include "server/cpu/codegen/instructions/emitters.h"
 #include "server/cpu/codegen/memory/address.h"
 
-/* From the lowest bit: the arrivals still to come, those in each phase, and the phase's parity. */
+/*
+ * From the lowest bit: the arrivals still to come, those in each phase, the phase's parity, and the
+ * bytes still to come. The last is negative while bytes have come that are not yet expected.
+ */
 enum {
     COUNT_BITS = 20,
     COUNT_MASK = (1 << COUNT_BITS) - 1,
     PHASE_SHIFT = 2 * COUNT_BITS,
+    BYTES_SHIFT = PHASE_SHIFT + 1,
 };
 
 /* Gives an object's new value. `number` has 64 bits. */
@@ -18,15 +24,36 @@ static ir_value initialised(tk_emitter *e, TK_UNUSED ir_value object, ir_value c
     return ir_or(e, count, ir_shl_n(e, count, COUNT_BITS));
 }
 
-static ir_value arrived(tk_emitter *e, ir_value object, ir_value count)
+/* A phase ends when neither arrivals nor bytes are awaited. */
+static ir_value reviewed(tk_emitter *e, ir_value object)
 {
-    if (tk_has(e, TK_MOD_ARRIVE_DROP))
-        object = ir_sub(e, object, ir_shl_n(e, count, COUNT_BITS));
-    object = ir_sub(e, object, count);
+    ir_value awaited = ir_and_n(e, object, UINT64_MAX << BYTES_SHIFT | COUNT_MASK);
     ir_value expected = ir_and_n(e, ir_lshr_n(e, object, COUNT_BITS), COUNT_MASK);
     ir_value next_phase = ir_xor_n(e, ir_or(e, object, expected), UINT64_C(1) << PHASE_SHIFT);
-    return ir_select(e, ir_cmp_n(e, LLVMIntEQ, ir_and_n(e, object, COUNT_MASK), 0), next_phase,
-                     object);
+    return ir_select(e, ir_cmp_n(e, LLVMIntEQ, awaited, 0), next_phase, object);
+}
+
+static ir_value expecting(tk_emitter *e, ir_value object, ir_value bytes)
+{
+    return ir_add(e, object, ir_shl_n(e, bytes, BYTES_SHIFT));
+}
+
+static ir_value counted_bytes(tk_emitter *e, ir_value object, ir_value bytes)
+{
+    return reviewed(e,
+                    expecting(e, object, tk_has(e, TK_MOD_EXPECT_TX) ? bytes : ir_neg(e, bytes)));
+}
+
+/* With .expect_tx the number is of bytes, and the arrival is a single one. */
+static ir_value arrived(tk_emitter *e, ir_value object, ir_value count)
+{
+    if (tk_has(e, TK_MOD_EXPECT_TX)) {
+        object = expecting(e, object, count);
+        count = ir_i64(e, 1);
+    }
+    if (tk_has(e, TK_MOD_ARRIVE_DROP))
+        object = ir_sub(e, object, ir_shl_n(e, count, COUNT_BITS));
+    return reviewed(e, ir_sub(e, object, count));
 }
 
 /* The lanes take turns. Each gets the value that it found, which serves as its token. */
@@ -61,13 +88,23 @@ void tk_emit_mbarrier_arrive(tk_emitter *e)
     tk_result(e, update_object(e, 1, arrived, count));
 }
 
+void tk_mbarrier_complete(tk_emitter *e, size_t address_index, ir_value bytes)
+{
+    update_object(e, address_index, counted_bytes, bytes);
+}
+
+void tk_emit_mbarrier_count_bytes(tk_emitter *e)
+{
+    update_object(e, 0, counted_bytes, tk_read_as(e, 1, TK_PTX_U32));
+}
+
 void tk_emit_mbarrier_test(tk_emitter *e)
 {
     ir_value awaited = tk_has(e, TK_MOD_PARITY)
                            ? ir_resize(e, tk_read_as(e, 2, TK_PTX_U32), 64, false)
                            : ir_lshr_n(e, tk_read(e, 2), PHASE_SHIFT);
     ir_value current = ir_lshr_n(e, update_object(e, 1, NULL, NULL), PHASE_SHIFT);
-    tk_result(e, ir_cmp(e, LLVMIntNE, current, awaited));
+    tk_result(e, ir_resize(e, ir_xor(e, current, awaited), 1, false));
 }
 
 void tk_emit_mbarrier_count(tk_emitter *e)

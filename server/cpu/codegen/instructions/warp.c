@@ -159,22 +159,52 @@ static ir_value reduce(tk_emitter *e, ir_value values, ir_value members)
     int row = TK_MAX(
         TK_PTX_WHICH(e->ptx, TK_MOD_ADD, TK_MOD_AND, TK_MOD_OR, TK_MOD_XOR, TK_MOD_MIN, TK_MOD_MAX),
         0);
-    row += row >= 4 && tk_is_signed(e->type) ? 2 : 0;
+    row += row >= 4 && (tk_is_signed(e->type) || e->type == TK_PTX_F32) ? 2 : 0;
     ir_value mask = LLVMBuildBitCast(e->builder, members, LLVMVectorType(e->i1, TK_WARP_SIZE), "");
     values = ir_select(e, mask, values, ir_int(values, rows[row].neutral));
     return ir_apply(e, rows[row].intrinsic, &values, 1);
 }
 
-void tk_emit_reduce(tk_emitter *e)
+static ir_value reduce_among_members(tk_emitter *e, ir_value value)
 {
-    exchanged got = exchange(e, tk_read_as(e, 1, TK_PTX_B32));
-    if (got.all) {
-        tk_result(e, tk_broadcast(e, reduce(e, got.values, got.all)));
-        return;
-    }
+    exchanged got = exchange(e, value);
+    if (got.all)
+        return tk_broadcast(e, reduce(e, got.values, got.all));
     tk_lane_loop loop = tk_lanes_begin(e);
     tk_lane_put(e, &loop, reduce(e, got.values, tk_lane_get(e, &loop, got.members)));
-    tk_result(e, tk_lanes_end(e, &loop));
+    return tk_lanes_end(e, &loop);
+}
+
+void tk_emit_reduce(tk_emitter *e)
+{
+    tk_result(e, reduce_among_members(e, tk_read_as(e, 1, TK_PTX_B32)));
+}
+
+/* Turns a float's bits into a signed integer that compares as it does, and back again. */
+static ir_value as_ordered(tk_emitter *e, ir_value bits)
+{
+    return ir_xor(e, bits, ir_and_n(e, ir_ashr_n(e, bits, 31), INT32_MAX));
+}
+
+/* A NaN goes to the end of the order at which it loses, or with .NaN wins. */
+void tk_emit_reduce_floats(tk_emitter *e)
+{
+    ir_value value = tk_read(e, 1);
+    ir_value key =
+        as_ordered(e, ir_as_int(e, tk_has(e, TK_MOD_ABS) ? IR_APPLY(e, "fabs", value) : value));
+    bool is_nan_highest = tk_has(e, TK_MOD_MAX) == tk_has(e, TK_MOD_PROPAGATE_NAN);
+    ir_value nan = ir_int(key, is_nan_highest ? INT32_MAX : 1u << 31);
+    key = reduce_among_members(e, ir_select(e, ir_is_nan(e, value), nan, key));
+    tk_result(e, ir_select(e, ir_cmp(e, LLVMIntEQ, key, nan), ir_int(key, INT32_MAX),
+                           as_ordered(e, key)));
+}
+
+/* The lowest of the members leads. */
+void tk_emit_elect(tk_emitter *e)
+{
+    exchanged got = exchange(e, tk_broadcast(e, ir_i32(e, 0)));
+    ir_value leader = IR_APPLY(e, "cttz", got.members, LLVMConstNull(e->i1));
+    tk_result_pair(e, leader, ir_cmp(e, LLVMIntEQ, leader, tk_lane_numbers(e)));
 }
 
 void tk_emit_warp_barrier(tk_emitter *e)

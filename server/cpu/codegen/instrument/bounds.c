@@ -3,6 +3,7 @@
 
 #include "server/cpu/codegen/emit/special.h"
 #include "server/cpu/codegen/instructions/emitters.h"
+#include "server/cpu/codegen/instructions/stack.h"
 #include "server/cpu/codegen/instrument/pseudo_ops.h"
 #include "server/cpu/codegen/instrument/races.h"
 #include "server/cpu/codegen/memory/address.h"
@@ -47,8 +48,7 @@ static ir_value window_of(tk_emitter *e, tk_ptx_space space, ir_value like)
 static extent extent_from(tk_emitter *e, const tk_access_check *check, ir_value start)
 {
     const tk_origin *origin = &check->origin;
-    extent whole = {with_offset(e, check, start), ir_i64(e, 0),
-                    ir_add_n(e, e->frame, e->cfg->frame_bytes)};
+    extent whole = {with_offset(e, check, start), ir_i64(e, 0), tk_end_of_local_memory(e)};
     if (!check->site.has_object)
         return whole;
     if (origin->variable) {
@@ -173,9 +173,9 @@ static ir_value list_lines(tk_emitter *e, tk_check_kernel *kernel)
     return kernel->lines_text;
 }
 
-static void ask_driver(tk_emitter *e, const tk_access_check *check, bool is_recorded)
+static void ask_driver_about(tk_emitter *e, const tk_access_check *check, extent whole,
+                             bool is_recorded)
 {
-    extent whole = extent_of(e, check);
     ir_value access = TK_CHECKER(e, access), places = ir_resize(e, whole.places, 64, true);
     places = ir_lanes(places) == 1 ? ir_splat(e, places, e->lanes) : places;
     if (check->matrix.has_one_address)
@@ -192,6 +192,26 @@ static void ask_driver(tk_emitter *e, const tk_access_check *check, bool is_reco
     /* A debugger is to find the thread at its own line. Otherwise the service does not return. */
     if (e->plan->options.debug)
         tk_trap_if(e, ir_cmp_n(e, LLVMIntNE, has_failed, 0), TK_CPU_TRAP);
+}
+
+static void ask_driver(tk_emitter *e, const tk_access_check *check, bool is_recorded)
+{
+    ask_driver_about(e, check, extent_of(e, check), is_recorded);
+}
+
+/* One chunk after another, for the lanes whose range is that long. */
+static void check_range(tk_emitter *e, const tk_access_check *check)
+{
+    extent whole = extent_of(e, check);
+    ir_value active = e->mask, sizes = tk_read_as(e, check->size_index, TK_PTX_U32);
+    sizes = ir_select(e, active, sizes, ir_int(sizes, 0));
+    ir_loop chunks = ir_for_chunks(
+        e, e->lanes > 1 ? IR_APPLY(e, "vector.reduce.umax", sizes) : sizes, check->site.size);
+    e->mask = ir_cmp(e, LLVMIntULT, ir_splat(e, chunks.at, e->lanes), sizes);
+    whole.places = ir_add(e, whole.places, across(e, chunks.at, whole.places));
+    ask_driver_about(e, check, whole, false);
+    e->mask = active;
+    ir_end_for(e, &chunks);
 }
 
 static void check_collisions(tk_emitter *e, const tk_access_check *check, const tk_race_test *test)
@@ -230,6 +250,10 @@ static void check_bounds(tk_emitter *e, const tk_access_check *check)
 void tk_emit_check_access(tk_emitter *e)
 {
     const tk_access_check *check = tk_pseudo_op_data(e->ptx);
+    if (check->size_index) {
+        check_range(e, check);
+        return;
+    }
     if (check->site.rows) {
         ask_driver(e, check, false);
         return;

@@ -90,9 +90,11 @@ static void check_access(annotator *self, tk_inserter *inserter,
                         tk_arena_copy(inserter->arena, &check, sizeof check), instruction, operand);
 }
 
-/* What an instruction does at the address in `role`. Its size is 0 if it is not to be checked. */
-static tk_access_check describe_access(const tk_ptx_instruction *instruction, tk_ptx_role role)
+/* What an instruction does at an operand's address. Its size is 0 if it is not to be checked. */
+static tk_access_check describe_access(const tk_ptx_instruction *instruction, size_t operand)
 {
+    tk_ptx_role role = tk_ptx_role_of(instruction, operand);
+    tk_bulk_range range = tk_bulk_range_of(instruction, operand);
     bool writes = role == TK_PTX_WRITE_ADDRESS;
     tk_access_check check = {.site.action = writes                        ? TK_CHECK_WRITE
                                             : role == TK_PTX_READ_ADDRESS ? TK_CHECK_READ
@@ -102,6 +104,10 @@ static tk_access_check describe_access(const tk_ptx_instruction *instruction, tk
         check.site.rows = check.matrix.count;
         check.site.size = check.matrix.count ? check.matrix.size : 0;
         check.site.alignment = check.matrix.alignment;
+    } else if (range.chunk) {
+        check.space = range.space;
+        check.site.size = range.has_gaps ? 0 : range.chunk;
+        check.size_index = 1 + range.size_index - operand;
     } else if (instruction->opcode == TK_OP_CP) {
         /* With a limit for its fourth operand, it may read less or nothing. */
         bool has_limit =
@@ -124,7 +130,7 @@ static void check_accesses(annotator *self, tk_inserter *inserter,
         tk_ptx_role role = tk_ptx_role_of(instruction, i);
         if (role == TK_PTX_READ_ADDRESS || role == TK_PTX_WRITE_ADDRESS ||
             role == TK_PTX_UPDATE_ADDRESS)
-            check_access(self, inserter, instruction, i, describe_access(instruction, role));
+            check_access(self, inserter, instruction, i, describe_access(instruction, i));
     }
 }
 
@@ -142,7 +148,7 @@ static void keep_with_sync_checks(tk_inserter *inserter, const tk_ptx_instructio
         tk_ptx_does(instruction, TK_PTX_BARRIER) && instruction->opcode != TK_OP_BAR_ARRIVE;
     bool is_whole = is_barrier &&
                     instruction->operand_count <= (instruction->opcode == TK_OP_BAR_RED ? 3u : 1u);
-    bool is_lock = instruction->opcode == TK_OP_ATOM &&
+    bool is_lock = tk_ptx_does(instruction, TK_PTX_ATOMIC) &&
                    TK_PTX_WHICH(instruction, TK_MOD_CAS, TK_MOD_EXCH) >= 0;
     ir_value *seen = is_whole ? tk_arena_alloc(inserter->arena, 1, sizeof(ir_value)) : NULL;
     if (is_whole)

@@ -4,6 +4,7 @@
 
 #include "server/cpu/check_abi.h"
 #include "server/cpu/codegen/emit/emitter.h"
+#include "server/cpu/codegen/instructions/bulk.h"
 #include "server/cpu/codegen/instructions/matrix.h"
 #include "server/cpu/codegen/instrument/origin.h"
 
@@ -24,6 +25,7 @@ typedef struct tk_access_check {
     tk_origin origin;
     tk_ptx_type stored; /* the values' type, if it has any */
     tk_matrix_rows matrix;
+    size_t size_index;  /* of a range, among the pseudo-op's operands; otherwise 0 */
     tk_check_site site; /* last, since its type is open-ended; the text is not kept here */
 } tk_access_check;
 

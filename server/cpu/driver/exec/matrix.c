@@ -11,7 +11,8 @@
 #include "server/cpu/driver/exec/scheduler.h"
 
 enum {
-    MAX_BYTES = TK_CPU_MATRIX_WORDS / 3 * TK_WARP_SIZE * 4,
+    MAX_BYTES = TK_CPU_FRAGMENT_WORDS * TK_WARP_SIZE * 4,
+    ADDRESS_WORDS = 2,
 };
 
 typedef uint32_t lane_words[TK_WARP_SIZE];
@@ -76,19 +77,32 @@ static void transfer(const tk_cpu_matrix_operation *operation, lane_words *words
         pack(words, fragment, matrix);
 }
 
-/* Each matrix is 8 by 8 halves, and each lane gets two that are neighbours in a row or column. */
-static void load_rows(const tk_cpu_matrix_operation *operation, lane_words *words)
+/* Each matrix is 8 by 8 halves, and each lane has two that are neighbours in a row or column. */
+static void transfer_rows(const tk_cpu_matrix_operation *operation, lane_words *words)
 {
-    const uint8_t *rows[TK_WARP_SIZE];
+    bool stores = operation->action == TK_CPU_MATRIX_STORE_ROWS;
+    uint8_t *rows[TK_WARP_SIZE];
     for (size_t lane = 0; lane < TK_WARP_SIZE; lane++)
         rows[lane] = (uint8_t *)((uintptr_t)words[1][lane] << 32 | words[0][lane]);
-    for (size_t i = 0; i < operation->d.words; i++) {
+    for (size_t i = 0; i < (stores ? operation->c.words : operation->d.words); i++) {
         for (size_t half = 0; half < 2 * (size_t)TK_WARP_SIZE; half++) {
             size_t row = operation->column_major ? half % 8 : half / 8;
             size_t column = operation->column_major ? half / 8 : half % 8;
-            put((uint8_t *)words[i], half, 16, get(rows[8 * i + row], column, 16));
+            if (stores)
+                put(rows[8 * i + row], column, 16,
+                    get((uint8_t *)words[ADDRESS_WORDS + i], half, 16));
+            else
+                put((uint8_t *)words[i], half, 16, get(rows[8 * i + row], column, 16));
         }
     }
+}
+
+static void transpose(TK_UNUSED const tk_cpu_matrix_operation *operation, lane_words *words)
+{
+    uint16_t halves[8][8];
+    memcpy(halves, *words, sizeof halves);
+    for (size_t i = 0; i < 2 * (size_t)TK_WARP_SIZE; i++)
+        put((uint8_t *)*words, i, 16, halves[i % 8][i / 8]);
 }
 
 typedef union number {
@@ -103,6 +117,12 @@ __attribute__((target("f16c"))) static double decode(uint64_t bits, tk_ptx_type 
     switch (type) {
     case TK_PTX_F16:
         return _cvtsh_ss((uint16_t)bits);
+    case TK_PTX_E5M2:
+        return _cvtsh_ss((uint16_t)(bits << 8));
+    case TK_PTX_E4M3: /* as a half, its exponent's bias is 8 too high */
+        return (bits & 0x7F) == 0x7F
+                   ? NAN
+                   : 0x1p8f * _cvtsh_ss((uint16_t)((bits & 0x80) << 8 | (bits & 0x7F) << 7));
     case TK_PTX_BF16:
         return (number){bits << 16}.single;
     case TK_PTX_TF32:
@@ -183,17 +203,18 @@ __attribute__((target("fma"))) static void multiply(const tk_cpu_matrix_operatio
 }
 
 /* Copies between a fiber's own words, which are for one lane or for all, and the warp's. */
-static void copy_words(tk_cpu_fiber *fiber, uint32_t lanes, uint32_t *words, bool gives)
+static void copy_words(tk_cpu_fiber *fiber, uint32_t lanes, uint32_t *words, size_t count,
+                       bool gives)
 {
     lane_words *all = tk_scheduler_matrix_words(fiber);
     size_t width = tk_block_of(fiber)->grid->code->header->lanes;
     if (lanes == UINT32_MAX) {
-        memcpy(gives ? *all : words, gives ? words : *all, TK_CPU_MATRIX_WORDS * sizeof *all);
+        memcpy(gives ? *all : words, gives ? words : *all, count * sizeof *all);
         return;
     }
     for (; lanes; lanes &= lanes - 1) {
         size_t lane = (size_t)__builtin_ctz(lanes);
-        for (size_t i = 0; i < TK_CPU_MATRIX_WORDS; i++) {
+        for (size_t i = 0; i < count; i++) {
             uint32_t *own = &words[i * width + lane % width], *common = &all[i][lane];
             *(gives ? common : own) = *(gives ? own : common);
         }
@@ -207,14 +228,19 @@ void tk_serve_matrix(tk_cpu_fiber *fiber, uint32_t lanes, const tk_cpu_matrix_op
         [TK_CPU_MATRIX_LOAD] = transfer,
         [TK_CPU_MATRIX_STORE] = transfer,
         [TK_CPU_MATRIX_MULTIPLY] = multiply,
-        [TK_CPU_MATRIX_LOAD_ROWS] = load_rows,
+        [TK_CPU_MATRIX_LOAD_ROWS] = transfer_rows,
+        [TK_CPU_MATRIX_STORE_ROWS] = transfer_rows,
+        [TK_CPU_MATRIX_TRANSPOSE] = transpose,
     };
-    copy_words(fiber, lanes, words, true);
+    size_t given = operation->action == TK_CPU_MATRIX_MULTIPLY
+                       ? operation->a.words + operation->b.words
+                       : ADDRESS_WORDS + 1;
+    copy_words(fiber, lanes, words, given + operation->c.words, true);
     uint32_t came = tk_serve_exchange(fiber, lanes, UINT32_MAX);
     if (!came)
         return;
     if (lanes & came & -came)
         actions[operation->action](operation, tk_scheduler_matrix_words(fiber));
     tk_serve_exchange(fiber, lanes, came);
-    copy_words(fiber, lanes, words, false);
+    copy_words(fiber, lanes, words, operation->d.words, false);
 }

@@ -12,7 +12,7 @@
 #include "server/cpu/driver/exec/fiber.h"
 
 enum {
-    TK_BARRIERS = 16
+    TK_BARRIERS = TK_CPU_CLUSTER_BARRIER + 1
 };
 
 typedef enum tk_split_state {

@@ -167,8 +167,11 @@ static tk_counted_line line_of(const tk_ptx_module *module, const tk_ptx_instruc
                             tk_text_or(tk_ptx_file_path(module, instruction->inlined_at.file), ""),
                             instruction->inlined_at.line, *counts};
     uint64_t flops = flops_of(instruction) * counts->of[TK_COUNTER_ENABLED_THREADS];
-    line.counts.of[TK_COUNTER_SINGLE_FLOPS] = instruction->types[0] == TK_PTX_F32 ? flops : 0;
-    line.counts.of[TK_COUNTER_DOUBLE_FLOPS] = instruction->types[0] == TK_PTX_F64 ? flops : 0;
+    tk_ptx_type type = instruction->types[0];
+    line.counts.of[TK_COUNTER_SINGLE_FLOPS] = type == TK_PTX_F32     ? flops
+                                              : type == TK_PTX_F32X2 ? 2 * flops
+                                                                     : 0;
+    line.counts.of[TK_COUNTER_DOUBLE_FLOPS] = type == TK_PTX_F64 ? flops : 0;
     return line;
 }
 

@@ -1,0 +1,16 @@
+/* The memory that cp.async.bulk and st.bulk touch. */
+#ifndef TK_SERVER_CPU_CODEGEN_INSTRUCTIONS_BULK_H
+#define TK_SERVER_CPU_CODEGEN_INSTRUCTIONS_BULK_H
+
+#include "server/ptx/ptx.h"
+
+typedef struct tk_bulk_range {
+    tk_ptx_space space;
+    uint8_t chunk;      /* its start and size are multiples of this; 0 for any other instruction */
+    uint8_t size_index; /* the operand that has its size */
+    bool has_gaps;      /* some of its bytes may not be touched */
+} tk_bulk_range;
+
+tk_bulk_range tk_bulk_range_of(const tk_ptx_instruction *instruction, size_t address_index);
+
+#endif
