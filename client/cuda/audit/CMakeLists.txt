@@ -2,6 +2,7 @@
 add_library(telekern_audit MODULE
   attach.c
   audit.c
+  checkers.c
   compilers.c
   imports.c
   names.c
@@ -12,8 +13,7 @@ add_library(telekern_audit MODULE
   slots.c
   startup.c
   static_tls.c
-  system.c
-  thread_sanitizer.c)
+  system.c)
 target_include_directories(telekern_audit PRIVATE ${PROJECT_SOURCE_DIR}/base/include)
 target_compile_options(telekern_audit PRIVATE
                        -ffreestanding -fno-stack-protector -fno-sanitize=all -fno-lto

@@ -9,9 +9,6 @@
 #include "client/cuda/audit/program.h"
 #include "client/cuda/audit/redirect.h"
 
-/* How far into _init that call returns. */
-#define INIT_SIZE 64
-
 static const struct link_map *own_map;
 
 /* It is too late to keep it from being loaded, so what is looked up in it becomes ours, or absent.
@@ -42,15 +39,17 @@ TK_AUDIT_EXPORTED void __gmon_start__(void);
 void __gmon_start__(void)
 {
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+    const struct link_map *nearest = NULL;
     for (const struct link_map *each = own_map; each; each = each->l_next) {
-        tk_object object = tk_object_of(each);
-        if (caller - object.init >= INIT_SIZE)
-            continue;
-        if (rival_of(&object))
-            hollow_out(&object, rival_of(&object));
-        tk_adopt(&object);
-        return;
+        if (!nearest || caller - each->l_addr < caller - nearest->l_addr)
+            nearest = each;
     }
+    if (!nearest)
+        return;
+    tk_object object = tk_object_of(nearest);
+    if (rival_of(&object))
+        hollow_out(&object, rival_of(&object));
+    tk_adopt(&object);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

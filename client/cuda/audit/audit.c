@@ -3,11 +3,11 @@
  * it in every process, with its lock held. It asks to see no bindings, so calls keep their speed.
  */
 #include "client/cuda/audit/adopt.h"
+#include "client/cuda/audit/checkers.h"
 #include "client/cuda/audit/imports.h"
 #include "client/cuda/audit/names.h"
 #include "client/cuda/audit/program.h"
 #include "client/cuda/audit/static_tls.h"
-#include "client/cuda/audit/thread_sanitizer.h"
 #include "client/lib/drop_in_files.h"
 
 /* Until the program's own libraries are all there. None of its code has run so far. */
@@ -58,7 +58,7 @@ TK_AUDIT_EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t space,
         tk_static_tls_add(&object, &program);
     }
     if (is_starting)
-        tk_quiet_thread_sanitizer(&object);
+        tk_quiet_checker(&object);
     tk_imports_add(map, &object);
     tk_adopt(&object);
     return 0;

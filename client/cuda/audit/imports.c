@@ -28,22 +28,19 @@ static bool is_defined_before(const struct link_map *map, const char *name)
     return false;
 }
 
-/* The dynamic linker does not look a hidden symbol up: it takes the value. */
 static void bind_to_slots(const struct link_map *map, const tk_object *object,
                           const tk_replacement *library)
 {
     for (size_t i = 1; i < object->import_end && pending_count < PENDING_LIMIT; i++) {
-        Elf64_Sym symbol = object->symbols[i];
-        const char *name = object->names + symbol.st_name;
-        if (symbol.st_shndx != SHN_UNDEF || symbol.st_value ||
-            symbol.st_info != ELF64_ST_INFO(STB_GLOBAL, STT_FUNC) ||
+        Elf64_Sym *symbol = &object->symbols[i];
+        const char *name = object->names + symbol->st_name;
+        if (symbol->st_shndx != SHN_UNDEF || symbol->st_value ||
+            symbol->st_info != ELF64_ST_INFO(STB_GLOBAL, STT_FUNC) ||
             !tk_is_function_of(library, name) || is_defined_before(map, name))
             continue;
         const void *slot = tk_slot_entry(library->file, name);
-        symbol.st_other = STV_HIDDEN;
-        symbol.st_value = (uintptr_t)slot - object->base;
-        if (slot && tk_object_replace(object, &object->symbols[i], symbol))
-            pending[pending_count++] = (struct pending){map, &object->symbols[i], name};
+        if (slot && tk_object_bind(object, symbol, slot))
+            pending[pending_count++] = (struct pending){map, symbol, name};
     }
 }
 
@@ -53,10 +50,7 @@ static void give_back_what_it_defines(const tk_object *object)
         if (!tk_object_find(object, pending[i].name))
             continue;
         tk_object importer = tk_object_of(pending[i].importer);
-        Elf64_Sym symbol = *pending[i].symbol;
-        symbol.st_other = STV_DEFAULT;
-        symbol.st_value = 0;
-        tk_object_replace(&importer, pending[i].symbol, symbol);
+        tk_object_unbind(&importer, pending[i].symbol);
         pending[i] = pending[--pending_count];
     }
 }

@@ -57,7 +57,6 @@ tk_object tk_object_of(const struct link_map *map)
         .path = map->l_name,
         .soname = names ? names + value_of(map, DT_SONAME) : "",
         .base = map->l_addr,
-        .init = (uintptr_t)address_of(map, DT_INIT),
         .has_static_tls = value_of(map, DT_FLAGS) & DF_STATIC_TLS,
         .symbols = address_of(map, DT_SYMTAB),
         .import_end = find_import_end(map, gnu_hash),
@@ -115,9 +114,9 @@ void *tk_object_address(const tk_object *object, const char *name)
     return symbol ? (void *)(object->base + symbol->st_value) : NULL;
 }
 
-bool tk_object_imports(const tk_object *object, const char *name)
+Elf64_Sym *tk_object_import(const tk_object *object, const char *name)
 {
-    return find_unhashed(object, name, false) || find_hashed(object, name, false);
+    return find_unhashed(object, name, false) ?: find_hashed(object, name, false);
 }
 
 const char *tk_object_path(const tk_object *object)
@@ -130,17 +129,29 @@ tk_mapping tk_object_map(const tk_object *object)
     return tk_map_file(tk_object_path(object));
 }
 
-bool tk_object_replace(const tk_object *object, Elf64_Sym *symbol, Elf64_Sym with)
+static bool change(const tk_object *object, Elf64_Sym *symbol, uint8_t visibility, uint64_t value)
 {
+    Elf64_Sym changed = *symbol;
+    changed.st_other = visibility;
+    changed.st_value = value;
     tk_mapping file = tk_object_map(object);
-    int protection = tk_protection_of(file, (uintptr_t)symbol - object->base, sizeof with);
+    int protection = tk_protection_of(file, (uintptr_t)symbol - object->base, sizeof changed);
     tk_unmap(file);
-    return protection && tk_overwrite((uintptr_t)symbol, &with, sizeof with, protection);
+    return protection && tk_overwrite((uintptr_t)symbol, &changed, sizeof changed, protection);
+}
+
+/* The dynamic linker does not look a hidden symbol up: it takes the value. */
+bool tk_object_bind(const tk_object *object, Elf64_Sym *import, const void *address)
+{
+    return change(object, import, STV_HIDDEN, (uintptr_t)address - object->base);
+}
+
+bool tk_object_unbind(const tk_object *object, Elf64_Sym *import)
+{
+    return change(object, import, STV_DEFAULT, 0);
 }
 
 bool tk_object_redefine(const tk_object *library, Elf64_Sym *symbol, const void *address)
 {
-    Elf64_Sym changed = *symbol;
-    changed.st_value = (uintptr_t)address - library->base;
-    return tk_object_replace(library, symbol, changed);
+    return change(library, symbol, symbol->st_other, (uintptr_t)address - library->base);
 }

@@ -10,7 +10,6 @@ typedef struct tk_object {
     const char *path;   /* "" for the program */
     const char *soname; /* "" if it has none */
     uintptr_t base;     /* what its symbols' values count from */
-    uintptr_t init;     /* where its _init is, or 0 */
     bool has_static_tls;
     Elf64_Sym *symbols;
     size_t import_end; /* the imports come before this index, but for some whose address is taken */
@@ -26,7 +25,8 @@ Elf64_Sym *tk_object_find(const tk_object *object, const char *name);
 /* Where that is, or NULL. */
 void *tk_object_address(const tk_object *object, const char *name);
 
-bool tk_object_imports(const tk_object *object, const char *name);
+/* The dynamic symbol by which it imports the name, or NULL. */
+Elf64_Sym *tk_object_import(const tk_object *object, const char *name);
 
 /* That of the program too. */
 const char *tk_object_path(const tk_object *object);
@@ -34,8 +34,9 @@ const char *tk_object_path(const tk_object *object);
 /* Its file. The caller unmaps it. */
 tk_mapping tk_object_map(const tk_object *object);
 
-/* Overwrites one of its dynamic symbols. */
-bool tk_object_replace(const tk_object *object, Elf64_Sym *symbol, Elf64_Sym with);
+/* Before the object is relocated: has an import get this address, or be looked up after all. */
+bool tk_object_bind(const tk_object *object, Elf64_Sym *import, const void *address);
+bool tk_object_unbind(const tk_object *object, Elf64_Sym *import);
 
 /* Has whatever binds to a library's symbol from now on get this address. */
 bool tk_object_redefine(const tk_object *library, Elf64_Sym *symbol, const void *address);

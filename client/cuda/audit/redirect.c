@@ -117,7 +117,7 @@ static void redirect(const runtime *found, const tk_object *object)
 static bool with_runtime(const tk_object *object, void (*act)(const runtime *, const tk_object *))
 {
     /* Every runtime looks the driver's functions up, so most objects' files need not be opened. */
-    if (!tk_object_imports(object, "dlsym") || tk_program_is_ours(object->path))
+    if (!tk_object_import(object, "dlsym") || tk_program_is_ours(object->path))
         return false;
     tk_mapping file = tk_object_map(object);
     tk_mapping debug_file = {0};

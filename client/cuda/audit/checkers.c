@@ -1,4 +1,4 @@
-#include "client/cuda/audit/thread_sanitizer.h"
+#include "client/cuda/audit/checkers.h"
 
 #include <sys/mman.h>
 
@@ -15,9 +15,9 @@ static const char suppressions[] = "race:libtelekern*.so\n"
                                    "race:libcuda.so\n"
                                    "race:libcudart.so\n"
                                    "race:libnvidia-ml.so\n"
-                                   "race:libgrpc.so\n"
-                                   "race:libgpr.so\n"
-                                   "race:libabsl_*.so\n"
+                                   "race:libgrpc\n"
+                                   "race:libgpr\n"
+                                   "race:libabsl_\n"
                                    "race_top:__device_stub_\n";
 
 /* 0 if the program has defined the function itself. */
@@ -32,10 +32,14 @@ static uint64_t find_default(tk_mapping file, uint32_t table_type)
     return 0;
 }
 
-void tk_quiet_thread_sanitizer(const tk_object *object)
+/*
+ * It cannot see how our libraries and gRPC synchronise. They become its default suppressions, which
+ * unlike a file in TSAN_OPTIONS add to the user's own.
+ */
+static void quiet_thread_sanitizer(const tk_object *object)
 {
     /* Little else imports this, and a runtime that is linked statically need export nothing. */
-    if (!tk_object_imports(object, "__libc_stack_end") || !tk_object_imports(object, "dlsym"))
+    if (!tk_object_import(object, "__libc_stack_end") || !tk_object_import(object, "dlsym"))
         return;
     struct __attribute__((packed)) {
         uint8_t move_to_rax[2];
@@ -48,4 +52,22 @@ void tk_quiet_thread_sanitizer(const tk_object *object)
     if (function && tk_protection_of(file, function, sizeof code) & PROT_EXEC)
         tk_overwrite(object->base + function, &code, sizeof code, PROT_READ | PROT_EXEC);
     tk_unmap(file);
+}
+
+/*
+ * At exit, valgrind has glibc free its own memory if it finds this function. With an auditor, glibc
+ * then frees some that did not come from malloc, which valgrind reports.
+ */
+static void quiet_valgrind(const tk_object *object)
+{
+    Elf64_Sym *import =
+        tk_object_find(object, "_vgnU_freeres") ? tk_object_import(object, "__libc_freeres") : NULL;
+    if (import)
+        tk_object_bind(object, import, NULL);
+}
+
+void tk_quiet_checker(const tk_object *object)
+{
+    quiet_thread_sanitizer(object);
+    quiet_valgrind(object);
 }
