@@ -76,17 +76,12 @@ static bool is_among(const char *words, const char *text)
     return false;
 }
 
-static bool has_required_words(const tk_ptx_row *row, const char *mnemonic)
+static bool has_word(const char *mnemonic, const char *word, size_t length)
 {
-    for (const char *word = row->words; (word = strchr(word, '+'));) {
-        size_t length = strcspn(++word, " ");
-        const char *dot = strchr(mnemonic, '.');
-        while (dot && (strcspn(++dot, ".") != length || memcmp(dot, word, length) != 0))
-            dot = strchr(dot, '.');
-        if (!dot)
-            return false;
-    }
-    return true;
+    for (const char *dot = strchr(mnemonic, '.'); dot; dot = strchr(dot + 1, '.'))
+        if (strcspn(dot + 1, ".") == length && memcmp(dot + 1, word, length) == 0)
+            return true;
+    return false;
 }
 
 static bool matches(const tk_ptx_row *row, const char *mnemonic)
@@ -94,7 +89,9 @@ static bool matches(const tk_ptx_row *row, const char *mnemonic)
     bool fits = is_among(row->names, mnemonic);
     for (const char *dot = mnemonic; fits && (dot = strchr(dot, '.'));)
         fits = is_among(row->words, ++dot);
-    return fits && has_required_words(row, mnemonic);
+    for (const char *plus = row->words; fits && (plus = strchr(plus, '+')); plus++)
+        fits = has_word(mnemonic, plus + 1, strcspn(plus + 1, " "));
+    return fits;
 }
 
 static void decode_word(tk_ptx_instruction *instruction, char *word)

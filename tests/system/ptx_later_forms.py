@@ -251,4 +251,4 @@ def ptx_9_2_forms():
     return needing("120f", "9.2", forms)
 
 
-LATER_GROUPS = [fp8_forms, fp6_fp4_and_scale_forms, sm_90_forms, sm_100_forms]
+LATER_GROUPS = [fp8_forms, fp6_fp4_and_scale_forms, sm_90_forms, sm_100_forms, ptx_9_2_forms]

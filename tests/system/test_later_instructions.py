@@ -1,8 +1,12 @@
 """Instructions that came after sm_80 and need more than a line of ptx_later_forms.py."""
 
+import re
+import sys
+
 import numpy as np
 import pytest
-from drop_in import nvcc
+from debugging import debug, printed
+from drop_in import PROGRAMS, needs_drop_in, nvcc
 from harness import KERNELS
 from numpy.testing import assert_array_equal
 from ptx_later_forms import from_small
@@ -174,3 +178,84 @@ def words(count):
 def test_check_sees_an_overrun(failure, kernel, threads, arguments, finding):
     for said in failure(kernel, f"--block {threads} --check", *arguments):
         assert finding in said and "later_gpus.cu:" in said
+
+
+FOR_SM_100 = "-gencode=arch=compute_100,code=compute_100"
+PAIRS = "__global__ void k(float2 *x) { x += threadIdx.x; *x = __ffma2_rn(*x, *x, *x); }"
+STOPPED = """
+__global__ void k(int n, __int128 *cell)
+{
+    int *own = (int *)alloca(n * sizeof(int));
+    for (int i = 0; i < n; i++)
+        own[i] = i * i;
+    atomicExch(cell, (__int128)n << 64);
+    __int128 wide = atomicExch(cell, (__int128)0);
+    unsigned short code;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, 0.0, %1;" : "=h"(code) : "f"((float)n));
+    *cell = wide + code + own[1]; // stop
+}
+"""
+
+
+def test_metrics(on_cpu, ptx):
+    """The 1,024 bytes that 64 threads move lie in 32 sectors."""
+    on_cpu.write("k.ptx", ptx)
+    on_cpu.write("pairs.cu", PAIRS)
+
+    def measure(*words):
+        profile = on_cpu("profile", "--block=64", "--metrics=all", "--json", *words).json()
+        return next(row["metrics"] for row in profile["activities"] if row["kind"] == "kernel")
+
+    found = measure("k.ptx", "-k", "move_128_bits", "--", 0, "zeros:i32:256", "zeros:i32:256")
+    assert (found["gld_transactions"], found["gst_transactions"]) == (32, 32)
+    assert measure("pairs.cu", FOR_SM_100, "--", "zeros:f32:128")["flop_count_sp"] == 64 * 2 * 2
+
+
+def test_the_debugger(on_cpu):
+    script = "break {stop}; continue; print *own@3; print wide; print (int)code"
+    result = debug(on_cpu, STOPPED, f"-n 1 {FOR_SM_100}", script, 3, "zeros:i64:2")
+    assert printed(result.out) == ["{0, 1, 4}", str(3 << 64), str(0x44)]
+
+
+@needs_drop_in
+def test_a_program_for_a_later_gpu_runs_but_for_the_kernel_that_is_refused(on_cpu):
+    program = nvcc("later_target.cu", "-gencode arch=compute_120f,code=compute_120f")
+    for case in "small_floats_are_the_hosts", "libraries_use_later_instructions":
+        result = on_cpu("exec", "--", program, case)
+        assert (result.out, result.err) == ("passed\n", "")
+    result = on_cpu("exec", "--", program, "a_refused_kernel_is_an_error", status=None)
+    assert result.out == "passed\n"
+    assert re.search(r"line \d+: multimem.ld_reduce.add.u32: the CPU device does not", result.err)
+
+
+LATER_PTX = """.version 12.3
+.target sm_200f, later
+.address_size 64
+.language "later", 7
+.table t { .entry 1; { 2 } }
+.global .q64 odd = {1, 2};
+.global .texref image;
+.func strange() { .reg .q64 q; frob.q64 q, <q>, %later; ret; }
+.visible .entry bad(.param .u64 out) { call strange; }
+.loc_later 1 2 3
+.exported .entry good(.param .u64 .ptr .later .align 8 out) .maxclusterrank 8 .language later
+{
+    .reg .u64 %p;
+    .loc_later 1 2 3
+    .pragma "later", x = 1;
+    ld.param.u64 %p, [out];
+    st.global.u32 [%p], 7;
+}
+"""
+
+
+@needs_drop_in
+def test_a_module_loads_whatever_its_other_kernels_have(on_cpu):
+    on_cpu.write("k.ptx", LATER_PTX)
+    script = PROGRAMS / "load_module.py"
+    result = on_cpu(
+        "exec", "--", sys.executable, script, "k.ptx", "run:good", "run:bad", status=None
+    )
+    good, bad = result.json()
+    assert good == 7 and bad["result"]
+    assert "PTX line 8: frob.q64: the CPU device does not support" in result.err

@@ -43,6 +43,7 @@ void tk_stack_leave(tk_emitter *e, ir_value entered)
 {
     if (!entered)
         return;
+    e->ptx = NULL;
     /* Lanes that were split off may still be in the function. */
     e->mask = tk_lanes_in_fiber(e, e->entry_mask);
     ir_fork fork = ir_if(e, ir_any(e, e->mask), IR_LIKELY);
