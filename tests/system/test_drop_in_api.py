@@ -78,3 +78,9 @@ def test_code_is_chosen_by_its_targets_reach(chooser, built, chosen):
     for arch, target in chosen.items():
         code = subprocess.check_output([chooser, fatbin, str(arch)], text=True)
         assert re.findall(r"^(?:\.target|cubin) (\w+)", code, re.M) == ([target] if target else [])
+
+
+@pytest.mark.parametrize("case", ["shifts", "rows"])
+def test_overlapping_copies(on_device, carrier, case):
+    cli = on_device.using(TELEKERN_CARRIER=carrier)
+    assert cli("exec", "--", with_both_apis("overlap.cu"), case).out == "passed\n"

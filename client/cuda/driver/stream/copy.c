@@ -2,22 +2,49 @@
 
 #include <string.h>
 
-/* How much of a copy between two devices passes through this process at a time. */
+/* How much of a copy passes through this process, or through a spare buffer, at a time. */
 #define RELAY_SIZE (16 * TK_MIB)
 
 typedef tk_status row_action(const tk_copy_work *copy, uintptr_t to, uintptr_t from,
                              tk_stream *stream, tk_error *error);
 
+/* CUDA leaves overlapping copies undefined, and yet programs rely on memmove's result. */
+static bool goes_backwards(const tk_copy_work *copy)
+{
+    return copy->to.buffer == copy->from.buffer && copy->to.start > copy->from.start;
+}
+
 static tk_status for_each_row(const tk_copy_work *copy, row_action *act, tk_stream *stream,
                               tk_error *error)
 {
     tk_status status = TK_OK;
-    for (size_t z = 0; !status && z < copy->box.depth; z++) {
-        for (size_t y = 0; !status && y < copy->box.height; y++)
-            status = act(copy, copy->to.start + z * copy->to.slice_pitch + y * copy->to.pitch,
-                         copy->from.start + z * copy->from.slice_pitch + y * copy->from.pitch,
-                         stream, error);
+    size_t count = copy->box.depth * copy->box.height;
+    for (size_t i = 0; !status && i < count; i++) {
+        size_t row = goes_backwards(copy) ? count - 1 - i : i;
+        size_t z = row / copy->box.height, y = row % copy->box.height;
+        status = act(copy, copy->to.start + z * copy->to.slice_pitch + y * copy->to.pitch,
+                     copy->from.start + z * copy->from.slice_pitch + y * copy->from.pitch, stream,
+                     error);
     }
+    return status;
+}
+
+/* For a row that overlaps its source. */
+static tk_status shift_row(const tk_copy_work *copy, uintptr_t to, uintptr_t from,
+                           tk_stream *stream, tk_error *error)
+{
+    size_t width = copy->box.width;
+    tk_buffer *spare = NULL;
+    tk_status status =
+        tk_buffer_allocate(copy->to.device->session, TK_MIN(width, RELAY_SIZE), &spare, error);
+    for (size_t done = 0; !status && done < width; done += RELAY_SIZE) {
+        size_t size = TK_MIN(width - done, RELAY_SIZE);
+        size_t offset = to > from ? width - done - size : done;
+        status = tk_copy(spare, 0, copy->from.buffer, from + offset, size, stream, error);
+        if (!status)
+            status = tk_copy(copy->to.buffer, to + offset, spare, 0, size, stream, error);
+    }
+    tk_buffer_free(spare);
     return status;
 }
 
@@ -31,8 +58,9 @@ static tk_status queue_row(const tk_copy_work *copy, uintptr_t to, uintptr_t fro
         return tk_upload(copy->to.buffer, to, (const void *)from, size, stream, error);
     if (!copy->to.buffer)
         return tk_download((void *)to, copy->from.buffer, from, size, stream, error);
-    if (copy->to.buffer == copy->from.buffer && to == from)
-        return TK_OK;
+    if (copy->to.device && copy->to.buffer == copy->from.buffer && to < from + size &&
+        from < to + size)
+        return to == from ? TK_OK : shift_row(copy, to, from, stream, error);
     return tk_copy(copy->to.buffer, to, copy->from.buffer, from, size, stream, error);
 }
 
