@@ -15,6 +15,8 @@ typedef struct tk_session_status {
     double age_seconds;
     const char *peer;    /* where its client is */
     unsigned worker_pid; /* on the server's host; 0 if it has no worker */
+    unsigned client_pid; /* as its client said; 0 if the server or the client is too old */
+    const char *client_host;
 } tk_session_status;
 
 typedef struct tk_server_status {

@@ -43,6 +43,17 @@ typedef struct tk_forwarded_call {
     size_t size;
 } tk_forwarded_call;
 
+/* What a server says of a device beyond tk_device_info. The first release says none of it. */
+typedef struct tk_device_details {
+    unsigned cuda_version;      /* the newest that its driver runs, such as 13000; or 0 */
+    const char *driver_release; /* "580.65.06", or "" */
+    uint64_t foreign_memory;    /* that other programs hold */
+    bool has_utilization;       /* a CPU device's comes only from tk_server_describe */
+    unsigned compute_percent, memory_percent;
+} tk_device_details;
+
+TK_API const tk_device_details *tk_device_describe(const tk_device_info *device);
+
 /* Whether the device and its server have the row. */
 TK_API bool tk_device_has_call(const tk_device_info *device, uint32_t function);
 

@@ -3,6 +3,7 @@
 #pragma GCC visibility push(default)
 #include <nvml.h>
 #pragma GCC visibility pop
+#include <stdio.h>
 #include <string.h>
 
 fake_gpu *fake_nvml_gpus(void)
@@ -18,6 +19,21 @@ nvmlReturn_t nvmlInit_v2(void)
 
 nvmlReturn_t nvmlShutdown(void)
 {
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length)
+{
+    snprintf(version, length, "595.45.04");
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+{
+    const fake_gpu *gpu = (fake_gpu *)device;
+    if (gpu != fake_nvml_gpus())
+        return NVML_ERROR_NOT_SUPPORTED;
+    *utilization = (nvmlUtilization_t){gpu->busy_percent, gpu->busy_percent / 2};
     return NVML_SUCCESS;
 }
 

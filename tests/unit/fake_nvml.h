@@ -9,6 +9,7 @@ typedef struct fake_gpu {
     unsigned pid; /* of the one program on it, or 0 */
     unsigned long long pid_memory;
     bool lost;
+    unsigned busy_percent;
 } fake_gpu;
 
 __attribute__((visibility("default"))) fake_gpu *fake_nvml_gpus(void);

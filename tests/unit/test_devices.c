@@ -213,8 +213,9 @@ static void nvml_tells_other_programs_from_our_workers(void **state TK_UNUSED)
     pid_t worker = fork();
     if (worker == 0)
         _exit(pause());
-    fake_nvml_gpus()[0] = (fake_gpu){MEMORY - TK_GIB, 1, TK_GIB, false};
-    fake_nvml_gpus()[1] = (fake_gpu){MEMORY - 3 * TK_GIB, (unsigned)worker, 2 * TK_GIB, false};
+    fake_nvml_gpus()[0] = (fake_gpu){MEMORY - TK_GIB, 1, TK_GIB, .lost = false};
+    fake_nvml_gpus()[1] =
+        (fake_gpu){MEMORY - 3 * TK_GIB, (unsigned)worker, 2 * TK_GIB, .lost = false};
     create(2, (tk_devices_options){0});
     tk_pb_Device *seen = tk_devices_describe(devices, &arena).devices.items;
     const char *chosen = VISIT(0);
@@ -229,9 +230,21 @@ static void nvml_tells_other_programs_from_our_workers(void **state TK_UNUSED)
 
 static void a_process_of_another_namespace_may_be_our_own(void **state TK_UNUSED)
 {
-    fake_nvml_gpus()[0] = (fake_gpu){MEMORY - TK_GIB, INT32_MAX, TK_GIB, false};
+    fake_nvml_gpus()[0] = (fake_gpu){MEMORY - TK_GIB, INT32_MAX, TK_GIB, .lost = false};
     create(1, (tk_devices_options){0});
     assert_string_equal(VISIT(.exclusive = true, .memory = MEMORY, .wait_ms = 1), "gpu:0");
+}
+
+static void nvml_gives_utilization_and_the_drivers_release(void **state TK_UNUSED)
+{
+    fake_nvml_gpus()[0].busy_percent = 62;
+    create(2, (tk_devices_options){0});
+    tk_pb_Device *seen = tk_devices_describe(devices, &arena).devices.items;
+    assert_true(seen[0].has_utilization);
+    assert_int_equal(seen[0].utilization.compute, 62);
+    assert_int_equal(seen[0].utilization.memory, 31);
+    assert_false(seen[1].has_utilization);
+    assert_string_equal(seen[1].driver_release, "595.45.04");
 }
 
 static void a_lost_gpu_is_set_aside(void **state TK_UNUSED)
@@ -275,6 +288,7 @@ int main(void)
         TEST(memory_is_shared_out_and_returned),
         TEST(nvml_tells_other_programs_from_our_workers),
         TEST(a_process_of_another_namespace_may_be_our_own),
+        TEST(nvml_gives_utilization_and_the_drivers_release),
         TEST(a_lost_gpu_is_set_aside),
         TEST(a_thread_is_bound_to_its_lease_on_this_machine),
     };

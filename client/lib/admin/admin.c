@@ -22,6 +22,8 @@ static const tk_session_status *session_from_message(const tk_pb_SessionStatus *
         .age_seconds = sent->age_seconds,
         .peer = sent->peer,
         .worker_pid = sent->worker_pid,
+        .client_pid = sent->client_pid,
+        .client_host = sent->client_host,
     };
     return tk_arena_copy(arena, &session, sizeof session);
 }

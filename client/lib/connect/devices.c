@@ -11,6 +11,7 @@
 
 typedef struct described_device {
     tk_device_info info;
+    tk_device_details details;
     tk_view calls;
 } described_device;
 
@@ -34,6 +35,14 @@ const tk_device_info *tk_device_from_message(const tk_pb_Device *device, tk_aren
 {
     described_device *made = tk_arena_alloc(arena, 1, sizeof *made);
     made->calls = device->calls;
+    made->details = (tk_device_details){
+        .cuda_version = device->driver_version,
+        .driver_release = device->driver_release,
+        .foreign_memory = device->foreign_memory,
+        .has_utilization = device->has_utilization,
+        .compute_percent = device->utilization.compute,
+        .memory_percent = device->utilization.memory,
+    };
     made->info = (tk_device_info){
         .id = device->id,
         .kind = device->is_gpu ? TK_DEVICE_GPU : TK_DEVICE_CPU,
@@ -58,6 +67,11 @@ const tk_device_info *tk_device_from_message(const tk_pb_Device *device, tk_aren
         .attribute_count = ATTRIBUTE_COUNT,
     };
     return &made->info;
+}
+
+const tk_device_details *tk_device_describe(const tk_device_info *device)
+{
+    return &((const described_device *)device)->details;
 }
 
 bool tk_device_has_call(const tk_device_info *device, uint32_t function)

@@ -1,6 +1,8 @@
 #include "client/lib/runtime/placement.h"
 
 #include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/launcher.h"
 #include "base/text.h"
@@ -45,6 +47,10 @@ static tk_pb_Rank own_rank(bool spread, tk_arena *arena)
 void tk_describe_placement(const tk_session_options *options, bool server_is_local,
                            tk_pb_OpenSession *open, tk_arena *arena)
 {
+    struct utsname system;
+    uname(&system);
+    open->client_host = tk_arena_strdup(arena, system.nodename);
+    open->client_pid = (uint32_t)getpid();
     open->device = options->device;
     open->arch = options->arch;
     open->memory = options->memory;

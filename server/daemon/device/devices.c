@@ -170,8 +170,12 @@ tk_pb_DeviceList tk_devices_describe(tk_devices *devices, tk_arena *arena)
 {
     tk_pb_DeviceList list = {0};
     lock_and_refresh(devices);
-    for (size_t i = 0; i < device_count(devices); i++)
-        *tk_list_add(arena, &list.devices) = tk_inventory_describe(&devices->inventory, i, arena);
+    for (size_t i = 0; i < device_count(devices); i++) {
+        tk_pb_Device *device = tk_list_add(arena, &list.devices);
+        *device = tk_inventory_describe(&devices->inventory, i, arena);
+        if (device->is_gpu && devices->nvml)
+            device->driver_release = tk_nvml_driver_release(devices->nvml);
+    }
     pthread_mutex_unlock(&devices->mutex);
     return list;
 }

@@ -150,6 +150,9 @@ tk_pb_Device tk_inventory_describe(const tk_inventory *inventory, size_t positio
     description.memory_used = device->load.memory;
     description.foreign_programs = device->load.foreign_programs;
     description.foreign_memory = device->load.foreign_memory;
+    const tk_gpu_use *use = &inventory->uses[position];
+    description.has_utilization = use->has_utilization;
+    description.utilization = (tk_pb_Utilization){use->compute_percent, use->memory_percent};
     description.drained = device->drained;
     description.problem =
         tk_arena_strdup(arena, tk_text_or(device->problem, device->drained ? "drained" : ""));
@@ -183,6 +186,7 @@ bool tk_inventory_expire_faults(tk_inventory *inventory)
 void tk_inventory_record_use(tk_inventory *inventory, size_t position, const tk_gpu_use *use)
 {
     tk_node_device *gpu = &inventory->node.devices.items[position];
+    inventory->uses[position] = use ? *use : (tk_gpu_use){0};
     gpu->load.foreign_programs = use ? use->foreign_programs : 0;
     gpu->load.foreign_memory =
         use && !use->lost ? gpu->memory_size - TK_MIN(use->memory_left, gpu->memory_size) : 0;

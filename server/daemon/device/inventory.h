@@ -28,6 +28,7 @@ typedef struct tk_inventory {
         char *problem; /* NULL while the device is well */
         tk_time until;
     } faults[TK_DEVICE_LIMIT];
+    tk_gpu_use uses[TK_DEVICE_LIMIT]; /* the latest samples */
 } tk_inventory;
 
 /* Free the inventory whatever the outcome. */

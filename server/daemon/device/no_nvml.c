@@ -14,6 +14,11 @@ void tk_nvml_close(tk_nvml *nvml TK_UNUSED)
 {
 }
 
+const char *tk_nvml_driver_release(const tk_nvml *nvml TK_UNUSED)
+{
+    return "";
+}
+
 bool tk_nvml_sample(tk_nvml *nvml TK_UNUSED, const char *uuid TK_UNUSED, tk_gpu_use *use TK_UNUSED)
 {
     return false;

@@ -14,16 +14,19 @@
 #define PROCESS_LIMIT 512
 
 /* By their versioned names, which keep their meaning from one nvml.h to the next. */
-#define NVML_CALLS(X)        \
-    X(Init_v2)               \
-    X(Shutdown)              \
-    X(DeviceGetHandleByUUID) \
-    X(DeviceGetMemoryInfo)   \
+#define NVML_CALLS(X)            \
+    X(Init_v2)                   \
+    X(Shutdown)                  \
+    X(SystemGetDriverVersion)    \
+    X(DeviceGetHandleByUUID)     \
+    X(DeviceGetUtilizationRates) \
+    X(DeviceGetMemoryInfo)       \
     X(DeviceGetComputeRunningProcesses_v3)
 
 #define POINTER(name) __typeof__(nvml##name) *(name);
 struct tk_nvml {
     void *library;
+    char driver_release[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
     NVML_CALLS(POINTER)
 };
 
@@ -43,8 +46,10 @@ tk_nvml *tk_nvml_open(void)
         memcpy((char *)nvml + functions[i].offset, &function, sizeof function);
         complete = function;
     }
-    if (complete && nvml->Init_v2() == NVML_SUCCESS)
+    if (complete && nvml->Init_v2() == NVML_SUCCESS) {
+        nvml->SystemGetDriverVersion(nvml->driver_release, sizeof nvml->driver_release);
         return nvml;
+    }
 
     if (nvml->library)
         dlclose(nvml->library);
@@ -59,6 +64,11 @@ void tk_nvml_close(tk_nvml *nvml)
     nvml->Shutdown();
     dlclose(nvml->library);
     free(nvml);
+}
+
+const char *tk_nvml_driver_release(const tk_nvml *nvml)
+{
+    return nvml->driver_release;
 }
 
 /*
@@ -105,7 +115,12 @@ bool tk_nvml_sample(tk_nvml *nvml, const char *uuid, tk_gpu_use *use)
     if (result != NVML_SUCCESS && !lost)
         return false;
     *use = (tk_gpu_use){.memory_left = memory.free, .lost = lost};
-    if (!lost)
-        count_processes(nvml, device, use);
+    if (lost)
+        return true;
+    count_processes(nvml, device, use);
+    nvmlUtilization_t rates = {0};
+    use->has_utilization = nvml->DeviceGetUtilizationRates(device, &rates) == NVML_SUCCESS;
+    use->compute_percent = rates.gpu;
+    use->memory_percent = rates.memory;
     return true;
 }

@@ -35,8 +35,9 @@ static tk_status open_session(tk_exchange *exchange, const tk_pb_OpenSession *re
                               tk_server_session **session, tk_error *error)
 {
     tk_daemon *daemon = exchange->daemon;
-    tk_status status = tk_sessions_add(daemon->sessions, exchange->caller.user,
-                                       tk_call_describe(exchange->call)->peer, session, error);
+    tk_status status =
+        tk_sessions_add(daemon->sessions, exchange->caller.user,
+                        tk_call_describe(exchange->call)->peer, request, session, error);
     if (status)
         return status;
     waiter waiting = {exchange->call, *session, request->announce_wait};

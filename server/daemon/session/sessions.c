@@ -1,6 +1,7 @@
 #include "server/daemon/session/sessions.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -8,12 +9,24 @@
 #include "base/map.h"
 #include "base/text.h"
 
+/* A worker's share of the CPU means little over less time than this. */
+#define SHORTEST_LOAD_PERIOD (100 * TK_MILLISECOND)
+
+/* As long as DNS allows. */
+#define HOST_NAME_LIMIT 255
+
 typedef struct entry {
     TAILQ_ENTRY(entry) link;
     tk_server_session *session;
     int references;
     bool is_open; /* it counts against its owner's limits */
     uint64_t memory_size;
+    uint32_t client_pid;
+    char client_host[HOST_NAME_LIMIT + 1];
+    struct {
+        tk_time when, used; /* at the last look */
+        double cores;       /* kept busy between that and the one before */
+    } load;
 } entry;
 
 struct tk_sessions {
@@ -86,7 +99,8 @@ static tk_status check_session_limit(const tk_sessions *sessions, const char *ow
 }
 
 tk_status tk_sessions_add(tk_sessions *sessions, const char *owner, const char *peer,
-                          tk_server_session **session, tk_error *error)
+                          const tk_pb_OpenSession *request, tk_server_session **session,
+                          tk_error *error)
 {
     pthread_mutex_lock(&sessions->lock);
     tk_status status = check_session_limit(sessions, owner, error);
@@ -94,6 +108,8 @@ tk_status tk_sessions_add(tk_sessions *sessions, const char *owner, const char *
         *session = tk_session_create(++sessions->last_id, owner, peer);
         entry *added = tk_alloc(1, sizeof *added);
         *added = (entry){.session = *session, .references = 1, .is_open = true};
+        added->client_pid = request->client_pid;
+        snprintf(added->client_host, sizeof added->client_host, "%s", request->client_host);
         TAILQ_INSERT_TAIL(&sessions->entries, added, link);
     }
     pthread_mutex_unlock(&sessions->lock);
@@ -308,10 +324,44 @@ static const char *state_name(const tk_server_session *session, const tk_session
     return state->is_disconnected ? "disconnected" : "running";
 }
 
+static double cores_in_use(entry *each)
+{
+    pid_t worker = tk_session_get_state(each->session).worker;
+    tk_time now = tk_now();
+    clockid_t clock;
+    struct timespec time;
+    if (worker && now - each->load.when >= SHORTEST_LOAD_PERIOD &&
+        clock_getcpuclockid(worker, &clock) == 0 && clock_gettime(clock, &time) == 0) {
+        tk_time used = time.tv_sec * TK_SECOND + time.tv_nsec;
+        if (each->load.when)
+            each->load.cores = (double)(used - each->load.used) / (double)(now - each->load.when);
+        each->load.when = now;
+        each->load.used = used;
+    }
+    return each->load.cores;
+}
+
+/* Since the last time that anybody asked. */
+static void measure_cpu_device(tk_sessions *sessions, tk_pb_Device *device)
+{
+    double cores = 0;
+    for (entry *each = TAILQ_FIRST(&sessions->entries); each; each = TAILQ_NEXT(each, link)) {
+        const tk_lease *lease = each->session->lease;
+        if (lease && strcmp(lease->device.id, device->id) == 0)
+            cores += cores_in_use(each);
+    }
+    device->has_utilization = true;
+    device->utilization.compute = (uint32_t)TK_MIN(100 * cores / device->multiprocessors, 100);
+}
+
 void tk_sessions_describe(tk_sessions *sessions, const tk_caller *caller,
                           tk_pb_ServerStatus *status, tk_arena *arena)
 {
     pthread_mutex_lock(&sessions->lock);
+    for (size_t i = 0; i < status->devices.count; i++) {
+        if (!status->devices.items[i].is_gpu)
+            measure_cpu_device(sessions, &status->devices.items[i]);
+    }
     for (entry *each = TAILQ_FIRST(&sessions->entries); each; each = TAILQ_NEXT(each, link)) {
         tk_server_session *session = each->session;
         status->queued += each->is_open && !session->lease;
@@ -327,6 +377,8 @@ void tk_sessions_describe(tk_sessions *sessions, const tk_caller *caller,
             .age_seconds = (double)(tk_now() - session->created) / TK_SECOND,
             .peer = tk_arena_strdup(arena, session->peer),
             .worker_pid = (uint32_t)state.worker,
+            .client_pid = each->client_pid,
+            .client_host = tk_arena_strdup(arena, each->client_host),
         };
     }
     pthread_mutex_unlock(&sessions->lock);

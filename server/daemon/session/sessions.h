@@ -19,7 +19,8 @@ void tk_sessions_destroy(tk_sessions *sessions);
 
 /* Makes a queued session, which must later be finished. The caller has a reference. */
 tk_status tk_sessions_add(tk_sessions *sessions, const char *owner, const char *peer,
-                          tk_server_session **session, tk_error *error);
+                          const tk_pb_OpenSession *request, tk_server_session **session,
+                          tk_error *error);
 
 /* Sets the session's lease, waiting as tk_devices_acquire does. */
 tk_status tk_sessions_place(tk_sessions *sessions, tk_server_session *session,
