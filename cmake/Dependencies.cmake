@@ -55,7 +55,8 @@ if(TELEKERN_NVML_INCLUDE)
   add_library(nvml_header INTERFACE IMPORTED)
   target_include_directories(nvml_header INTERFACE ${TELEKERN_NVML_INCLUDE})
 else()
-  message(WARNING "There is no nvml.h: the server will not see other programs on its GPUs")
+  message(WARNING "There is no nvml.h: the server will not see other programs on its GPUs, and "
+                  "the drop-in will have no NVML")
 endif()
 
 if(TELEKERN_LLVM)

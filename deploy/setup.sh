@@ -118,19 +118,19 @@ find_toolkit() {
         say "Could not get nvml.h"
 }
 
-# Puts NVIDIA's own driver library and tools into .deps/nvidia, for the tests to run them confined.
-install_nvidia_tools() {
-    local list=deploy/nvidia-tools.txt
-    [[ -d $deps/nvidia ]] && cmp -s $list "$deps/nvidia/installed.txt" && return
+# install_from_conda LIST NAME: puts its packages into .deps/NAME, unless they are there already.
+install_from_conda() {
+    local list=$1 prefix=$deps/$2
+    [[ -d $prefix ]] && cmp -s "$list" "$prefix/installed.txt" && return
     if ! command -v micromamba >/dev/null; then
-        say "No micromamba here: the tests with NVIDIA's own driver and tools will be skipped"
+        say "No micromamba here: the tests that need $list will be skipped"
         return
     fi
     say "Installing $list"
-    rm -rf "$deps/nvidia"
-    grep -v '^#' $list | xargs micromamba create --quiet --yes --no-deps --prefix "$deps/nvidia" \
+    rm -rf "$prefix"
+    grep -v '^#' "$list" | xargs micromamba create --quiet --yes --no-deps --prefix "$prefix" \
         --channel conda-forge
-    cp $list "$deps/nvidia/installed.txt"
+    cp "$list" "$prefix/installed.txt"
 }
 
 # [sources=FOLDER] [target=TARGET] build_in FOLDER [CMAKE_OPTION...]

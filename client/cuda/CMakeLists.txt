@@ -4,6 +4,9 @@ pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
 add_library(tk_cuda_images STATIC cubin_ptx.c elf_file.c fatbin.c)
 target_link_libraries(tk_cuda_images PUBLIC tk_base PkgConfig::ZSTD PkgConfig::LZ4 PkgConfig::ELF)
 
+set(drop_in_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)
+add_subdirectory(survey)
+
 # tk_drop_in(KIND NAME SOVERSION SOURCE...) builds the target telekern_KIND.
 function(tk_drop_in kind name soversion)
   set(out ${CMAKE_CURRENT_BINARY_DIR}/${kind})
@@ -45,6 +48,7 @@ tk_drop_in(driver cuda 1
   core/thread.c
   fallbacks.c
   forward.c
+  later_versions.c
   memory/allocations.c
   memory/copies.c
   memory/device_memory.c
@@ -72,8 +76,9 @@ tk_drop_in(driver cuda 1
   stream/stream_calls.c
   stream/work.c
   teardown.c
+  unknown_functions.c
   versions.c)
-target_link_libraries(telekern_driver PRIVATE telekern tk_cuda_images)
+target_link_libraries(telekern_driver PRIVATE telekern tk_cuda_images tk_survey)
 
 foreach(major 12 13)
   tk_drop_in(runtime_${major} cudart ${major}
@@ -95,6 +100,9 @@ endforeach()
 # Only one can be libcudart.so.
 set_target_properties(telekern_runtime_12 PROPERTIES SUFFIX .so.12)
 set_property(TARGET telekern_runtime_12 PROPERTY SOVERSION)
+
+add_subdirectory(nvml)
+add_subdirectory(smi)
 
 # For the manual.
 set(supported ${CMAKE_CURRENT_BINARY_DIR}/cuda-functions.md)

@@ -41,4 +41,20 @@ extern _Thread_local bool tk_null_stream_is_own;
         return tk_result;                                    \
     }
 
+/* Starts a function of another version of CUDA: it is exported as `symbol`, whatever the headers
+ * say of that name. */
+#define TK_DEFINE(result_type, symbol, parameters)                       \
+    TK_EXPORTED result_type tk_own_##symbol parameters __asm__(#symbol); \
+    result_type tk_own_##symbol parameters
+
+/* The whole of such a function, with its form for per-thread default streams. */
+#define TK_WITH_STREAM(result_type, symbol, parameters, call)                           \
+    TK_EXPORTED result_type tk_own_##symbol parameters __asm__(#symbol);                \
+    TK_EXPORTED result_type tk_own_##symbol##_ptsz parameters __asm__(#symbol "_ptsz"); \
+    result_type tk_own_##symbol parameters                                              \
+    {                                                                                   \
+        return call;                                                                    \
+    }                                                                                   \
+    TK_PER_THREAD(result_type, tk_own_##symbol##_ptsz, parameters, call)
+
 #endif

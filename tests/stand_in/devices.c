@@ -165,6 +165,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice dev
         ROW(MAX_GRID_DIM_Y, 65535),
         ROW(MAX_GRID_DIM_Z, 65535),
         ROW(WARP_SIZE, 32),
+        ROW(PCI_BUS_ID, 0xA0 + gpu->index),
         ROW(TOTAL_CONSTANT_MEMORY, 64 * TK_KIB),
         ROW(MAX_PITCH, INT32_MAX),
         ROW(TEXTURE_ALIGNMENT, 512),

@@ -42,7 +42,7 @@ def link(path, target):
         path.symlink_to(target)
 
 
-def nvcc(sources, flags=""):
+def nvcc(sources, flags="", toolkit=TOOLKIT):
     """Builds files of tests/system/cuda, unless an earlier test has, and returns the result."""
     paths = [PROGRAMS / name for name in sources.split()]
     words = shlex.split(flags)
@@ -51,14 +51,14 @@ def nvcc(sources, flags=""):
         link(MADE / "link/libcudart.so", TOOLKIT_LIBRARIES / "libcudart.so.13")
         words += ["-cudart", "shared", f"-L{MADE}/link", f"-L{TOOLKIT_LIBRARIES}"]
     inputs = [*paths, *PROGRAMS.glob("*.cuh")]
-    digest = hashlib.sha256(repr((words, [path.read_bytes() for path in inputs])).encode())
+    digest = hashlib.sha256(repr((toolkit, words, [path.read_bytes() for path in inputs])).encode())
     output = MADE / f"{paths[0].stem}-{digest.hexdigest()[:12]}"
     MADE.mkdir(parents=True, exist_ok=True)
     with output.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not output.exists():
             draft = output.with_suffix(".draft")
-            subprocess.run([TOOLKIT / "bin/nvcc", "-o", draft, *paths, *words], check=True)
+            subprocess.run([toolkit / "bin/nvcc", "-o", draft, *paths, *words], check=True)
             draft.rename(output)
     return output
 

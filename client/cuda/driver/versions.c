@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "client/cuda/driver/core/export_table.h"
+#include "client/cuda/driver/unknown_functions.h"
+#include "client/cuda/survey/identity.h"
 
 /* The newest of that version or older; the per-thread form if that is asked for and exists. */
 static const tk_entry_point *find(const char *name, int version, bool per_thread, bool *is_known)
@@ -18,11 +20,14 @@ static const tk_entry_point *find(const char *name, int version, bool per_thread
     return best;
 }
 
-/* As from NVIDIA's driver, a name that is not found is a NULL address and no error. */
+/*
+ * As from NVIDIA's driver, a name that is not found is a NULL address and no error. But one that a
+ * later minor version may have is refused when it is called, since not every caller checks.
+ */
 CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status)
 {
-    if (!name || !address || version > CUDA_VERSION ||
+    if (!name || !address || version / 1000 > TK_CUDA_NEWEST / 1000 ||
         flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
         return CUDA_ERROR_INVALID_VALUE;
     bool is_known = false;
@@ -31,8 +36,10 @@ CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuui
     *address = found ? (void *)found->address : NULL;
     if (found && strcmp(name, "cuGetExportTable") == 0)
         *address = (void *)tk_cuda_refuse_runtime;
+    if (!is_known && version > TK_CUDA_NEWEST)
+        *address = tk_unknown_function(name);
     if (status)
-        *status = found      ? CU_GET_PROC_ADDRESS_SUCCESS
+        *status = *address   ? CU_GET_PROC_ADDRESS_SUCCESS
                   : is_known ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
                              : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
@@ -64,6 +71,17 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
                                    CUgraph *graph, const CUgraphNode **dependencies, size_t *count)
 {
     return cuStreamGetCaptureInfo_v3(stream, status, id, graph, dependencies, NULL, count);
+}
+
+/* Which copy has failed is not known, and SIZE_MAX says so. */
+CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                            CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count,
+                            size_t *failed, CUstream stream)
+{
+    if (failed)
+        *failed = SIZE_MAX;
+    return cuMemcpyBatchAsync_v2(to, from, sizes, count, attributes, starts, attribute_count,
+                                 stream);
 }
 
 /* These changed in ways that make no difference here. Other first versions have 32-bit sizes. */

@@ -223,6 +223,15 @@ cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size,
     return TK_IN_CONTEXT(copy_from_symbol(to, symbol, size, offset, kind, &stream));
 }
 
+cudaError_t tk_copy_batch(void *const *to, const void *const *from, const size_t *sizes,
+                          size_t count, struct cudaMemcpyAttributes *attributes, size_t *starts,
+                          size_t attribute_count, cudaStream_t stream)
+{
+    return TK_IN_CONTEXT(cuMemcpyBatchAsync((CUdeviceptr *)to, (CUdeviceptr *)from, (size_t *)sizes,
+                                            count, (CUmemcpyAttributes *)attributes, starts,
+                                            attribute_count, tk_stream_of(stream)));
+}
+
 cudaError_t cudaMemset(void *to, int value, size_t size)
 {
     return TK_IN_CONTEXT(fill(to, size, value, size, 1, WAITING));

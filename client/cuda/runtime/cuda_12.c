@@ -2,21 +2,9 @@
  * What libcudart.so.12 does not share with libcudart.so.13. The headers are CUDA 13's, so these
  * functions declare themselves; the tests hold them against those of CUDA 12.
  */
+#include <stdint.h>
+
 #include "client/cuda/runtime/runtime.h"
-
-/* Exported as `symbol`, whatever the headers say of that name. */
-#define OF_12(symbol, parameters)                                       \
-    TK_EXPORTED cudaError_t symbol##_of_12 parameters __asm__(#symbol); \
-    cudaError_t symbol##_of_12 parameters
-
-/* The same, with its form for per-thread default streams. */
-#define WITH_STREAM(symbol, parameters, call)                                       \
-    OF_12(symbol, parameters)                                                       \
-    {                                                                               \
-        return call;                                                                \
-    }                                                                               \
-    TK_EXPORTED cudaError_t symbol##_own_of_12 parameters __asm__(#symbol "_ptsz"); \
-    TK_PER_THREAD(cudaError_t, symbol##_own_of_12, parameters, call)
 
 /* The fields that CUDA 11 had, with which CUDA 12's struct starts. */
 #define PROPERTIES_SIZE_11 728
@@ -27,7 +15,7 @@
 /* The last of CUDA 12. */
 const int tk_runtime_version = 12090;
 
-OF_12(cudaGetDeviceProperties_v2, (void *properties, int device))
+TK_DEFINE(cudaError_t, cudaGetDeviceProperties_v2, (void *properties, int device))
 {
     return TK_AFTER_INIT(
         tk_describe_device(device, TK_LAYOUT_12, properties, TK_PROPERTIES_SIZE_12));
@@ -35,35 +23,43 @@ OF_12(cudaGetDeviceProperties_v2, (void *properties, int device))
 
 /* The headers rename every call of this, so a caller has found it by name, with a struct of its
  * own making. */
-OF_12(cudaGetDeviceProperties, (void *properties, int device))
+TK_DEFINE(cudaError_t, cudaGetDeviceProperties, (void *properties, int device))
 {
     return TK_AFTER_INIT(tk_describe_device(device, TK_LAYOUT_12, properties, PROPERTIES_SIZE_11));
 }
 
-OF_12(cudaPointerGetAttributes, (void *attributes, const void *pointer))
+TK_DEFINE(cudaError_t, cudaPointerGetAttributes, (void *attributes, const void *pointer))
 {
     return TK_AFTER_INIT(tk_describe_pointer(pointer, attributes, POINTER_ATTRIBUTES_SIZE));
 }
 
-WITH_STREAM(cudaStreamGetCaptureInfo,
-            (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id),
-            tk_describe_capture(stream, status, id, NULL, NULL, NULL, NULL))
+TK_WITH_STREAM(cudaError_t, cudaStreamGetCaptureInfo,
+               (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id),
+               tk_describe_capture(stream, status, id, NULL, NULL, NULL, NULL))
 
-WITH_STREAM(cudaStreamGetCaptureInfo_v2,
-            (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
-             cudaGraph_t *graph, const cudaGraphNode_t **dependencies, size_t *count),
-            tk_describe_capture(stream, status, id, graph, dependencies, NULL, count))
+TK_WITH_STREAM(cudaError_t, cudaStreamGetCaptureInfo_v2,
+               (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
+                cudaGraph_t *graph, const cudaGraphNode_t **dependencies, size_t *count),
+               tk_describe_capture(stream, status, id, graph, dependencies, NULL, count))
 
-WITH_STREAM(cudaStreamGetCaptureInfo_v3,
-            (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
-             cudaGraph_t *graph, const cudaGraphNode_t **dependencies,
-             const cudaGraphEdgeData **edges, size_t *count),
-            tk_describe_capture(stream, status, id, graph, dependencies, edges, count))
+TK_WITH_STREAM(cudaError_t, cudaStreamGetCaptureInfo_v3,
+               (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
+                cudaGraph_t *graph, const cudaGraphNode_t **dependencies,
+                const cudaGraphEdgeData **edges, size_t *count),
+               tk_describe_capture(stream, status, id, graph, dependencies, edges, count))
 
-#define RENAMED(symbol, parameters, call) \
-    OF_12(symbol, parameters)             \
-    {                                     \
-        return call;                      \
+/* Which copy has failed is not known, and SIZE_MAX says so. */
+TK_WITH_STREAM(cudaError_t, cudaMemcpyBatchAsync,
+               (void *const *to, const void *const *from, const size_t *sizes, size_t count,
+                struct cudaMemcpyAttributes *attributes, size_t *starts, size_t attribute_count,
+                size_t *failed, cudaStream_t stream),
+               (failed ? *failed = SIZE_MAX : 0,
+                tk_copy_batch(to, from, sizes, count, attributes, starts, attribute_count, stream)))
+
+#define RENAMED(symbol, parameters, call)      \
+    TK_DEFINE(cudaError_t, symbol, parameters) \
+    {                                          \
+        return call;                           \
     }
 
 /* clang-format off */
@@ -78,12 +74,12 @@ RENAMED(cudaThreadSetCacheConfig, (enum cudaFuncCache config), cudaDeviceSetCach
 /* clang-format on */
 
 /* These converted to and from float, for devices without doubles. */
-OF_12(cudaSetDoubleForDevice, (double *value TK_UNUSED))
+TK_DEFINE(cudaError_t, cudaSetDoubleForDevice, (double *value TK_UNUSED))
 {
     return cudaSuccess;
 }
 
-OF_12(cudaSetDoubleForHost, (double *value TK_UNUSED))
+TK_DEFINE(cudaError_t, cudaSetDoubleForHost, (double *value TK_UNUSED))
 {
     return cudaSuccess;
 }

@@ -1,6 +1,10 @@
 /* What libcudart.so.13 does not share with libcudart.so.12. */
 #include "client/cuda/runtime/runtime.h"
 
+TK_EXPORTED CUresult cuFuncGetParamCount(CUfunction function, size_t *count);
+TK_EXPORTED CUresult cuLaunchHostFunc_v2(CUstream stream, CUhostFn function, void *data,
+                                         unsigned mode);
+
 const int tk_runtime_version = CUDART_VERSION;
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
@@ -14,17 +18,32 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
     return TK_AFTER_INIT(tk_describe_pointer(pointer, attributes, sizeof *attributes));
 }
 
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
-                                     unsigned long long *id, cudaGraph_t *graph,
-                                     const cudaGraphNode_t **dependencies,
-                                     const cudaGraphEdgeData **edges, size_t *count)
-{
-    return tk_describe_capture(stream, status, id, graph, dependencies, edges, count);
-}
+TK_WITH_STREAM(cudaError_t, cudaStreamGetCaptureInfo,
+               (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
+                cudaGraph_t *graph, const cudaGraphNode_t **dependencies,
+                const cudaGraphEdgeData **edges, size_t *count),
+               tk_describe_capture(stream, status, id, graph, dependencies, edges, count))
 
-TK_EXPORTED __typeof__(cudaStreamGetCaptureInfo) cudaStreamGetCaptureInfo_ptsz;
-TK_PER_THREAD(cudaError_t, cudaStreamGetCaptureInfo_ptsz,
-              (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
-               cudaGraph_t *graph, const cudaGraphNode_t **dependencies,
-               const cudaGraphEdgeData **edges, size_t *count),
-              tk_describe_capture(stream, status, id, graph, dependencies, edges, count))
+TK_WITH_STREAM(cudaError_t, cudaMemcpyBatchAsync,
+               (void *const *to, const void *const *from, const size_t *sizes, size_t count,
+                struct cudaMemcpyAttributes *attributes, size_t *starts, size_t attribute_count,
+                cudaStream_t stream),
+               tk_copy_batch(to, from, sizes, count, attributes, starts, attribute_count, stream))
+
+/* These came with 13.2. */
+
+TK_WITH_STREAM(cudaError_t, cudaMemcpyWithAttributesAsync,
+               (void *to, const void *from, size_t size, struct cudaMemcpyAttributes *attributes,
+                cudaStream_t stream),
+               tk_copy_batch(&to, &from, &size, 1, attributes, &(size_t){0}, 1, stream))
+
+TK_WITH_STREAM(cudaError_t, cudaLaunchHostFunc_v2,
+               (cudaStream_t stream, cudaHostFn_t function, void *data, unsigned mode),
+               TK_IN_CONTEXT(cuLaunchHostFunc_v2(tk_stream_of(stream), function, data, mode)))
+
+TK_DEFINE(cudaError_t, cudaFuncGetParamCount, (const void *function, size_t *count))
+{
+    CUfunction kernel;
+    return TK_IN_CONTEXT(tk_kernel_of(function, &kernel)
+                             ?: (int)cuFuncGetParamCount(kernel, count));
+}

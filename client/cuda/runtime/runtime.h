@@ -68,6 +68,11 @@ cudaError_t tk_describe_capture(cudaStream_t stream, enum cudaStreamCaptureStatu
                                 const cudaGraphNode_t **dependencies,
                                 const cudaGraphEdgeData **edges, size_t *count);
 
+/* copies.c. CUDA 13's cudaMemcpyBatchAsync. */
+cudaError_t tk_copy_batch(void *const *to, const void *const *from, const size_t *sizes,
+                          size_t count, struct cudaMemcpyAttributes *attributes, size_t *starts,
+                          size_t attribute_count, cudaStream_t stream);
+
 /* registry.c */
 
 /* What a program has registered: a kernel by its host stub, or a variable by its host copy. */

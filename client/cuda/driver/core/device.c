@@ -73,7 +73,8 @@ static bool is_withheld(const tk_cuda_device *device, CUdevice_attribute which)
         if (lacking[i] == which)
             return true;
     }
-    return false;
+    /* Those of later versions are all for what this library lacks. */
+    return which > NAMED(ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED);
 }
 
 int tk_cuda_attribute(const tk_cuda_device *device, CUdevice_attribute which)

@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "client/cuda/driver/core/context.h"
+#include "client/cuda/survey/identity.h"
 
 #define NAMED(name) CU_DEVICE_ATTRIBUTE_##name
+
+/* As of TK_CUDA_NEWEST. */
+#define ATTRIBUTE_COUNT TK_MAX(162, CU_DEVICE_ATTRIBUTE_MAX)
 
 CUresult cuDeviceGetCount(int *count)
 {
@@ -23,7 +27,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice ord
 {
     tk_cuda_device *device;
     CUresult result = tk_cuda_device_find(ordinal, &device);
-    if (!result && (which < 1 || which >= CU_DEVICE_ATTRIBUTE_MAX))
+    if (!result && (which < 1 || which >= ATTRIBUTE_COUNT))
         return CUDA_ERROR_INVALID_VALUE;
     return tk_cuda_answer(result, value, tk_cuda_attribute(device, which));
 }
@@ -62,18 +66,11 @@ CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice ordinal)
     return result;
 }
 
-/* "[DOMAIN:]BUS:DEVICE[.FUNCTION]" */
 static bool is_at(const tk_cuda_device *device, const char *id)
 {
-    static const CUdevice_attribute parts[] = {NAMED(PCI_DOMAIN_ID), NAMED(PCI_BUS_ID),
-                                               NAMED(PCI_DEVICE_ID)};
-    for (size_t i = strchr(id, ':') == strrchr(id, ':'); i < TK_COUNT(parts); i++) {
-        char *end;
-        if (strtol(id, &end, 16) != tk_cuda_attribute(device, parts[i]) || end == id)
-            return false;
-        id = end + (*end == ':');
-    }
-    return true;
+    return tk_is_pci_id(id, (unsigned)tk_cuda_attribute(device, NAMED(PCI_DOMAIN_ID)),
+                        (unsigned)tk_cuda_attribute(device, NAMED(PCI_BUS_ID)),
+                        (unsigned)tk_cuda_attribute(device, NAMED(PCI_DEVICE_ID)));
 }
 
 CUresult cuDeviceGetByPCIBusId(CUdevice *ordinal, const char *id)

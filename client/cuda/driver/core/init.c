@@ -14,6 +14,8 @@
 #include "base/thread.h"
 #include "client/cuda/driver/core/context.h"
 #include "client/cuda/driver/core/environment.h"
+#include "client/cuda/survey/ask.h"
+#include "client/cuda/survey/identity.h"
 
 /* How long an exiting process waits for kernels, which may still print or be profiled. */
 #define EXIT_TIMEOUT (10 * TK_SECOND)
@@ -146,9 +148,27 @@ CUresult cuInit(unsigned flags)
     return start_result ? start_result : process->state;
 }
 
+static int find_version(void)
+{
+    if (process->state == CUDA_SUCCESS) {
+        const tk_device_info *info = process->devices[0].info;
+        return tk_cuda_version_for(info->kind == TK_DEVICE_GPU,
+                                   tk_device_describe(info)->cuda_version);
+    }
+    tk_cuda_restore_environment();
+    tk_survey *survey = tk_survey_ask(false);
+    int version = TK_MAX(survey->cuda_version, TK_CUDA_OLDEST);
+    free(survey);
+    return version;
+}
+
+/* It depends on the server, and yet needs no cuInit and never changes. */
 CUresult cuDriverGetVersion(int *version)
 {
-    return tk_cuda_answer(CUDA_SUCCESS, version, CUDA_VERSION);
+    static atomic_int found;
+    if (!found)
+        atomic_compare_exchange_strong(&found, &(int){0}, find_version());
+    return tk_cuda_answer(CUDA_SUCCESS, version, found);
 }
 
 typedef struct last_wait {

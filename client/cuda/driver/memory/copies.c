@@ -66,6 +66,27 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
     return copy(on_device(to), on_device(from), size, stream, QUEUES);
 }
 
+/* A copy's other attributes are hints. */
+CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                            CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count,
+                            CUstream stream)
+{
+    if (!to || !from || !sizes || !attributes || !starts || attribute_count == 0 || starts[0] != 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    bool must_wait = false;
+    for (size_t i = 0; i < attribute_count; i++) {
+        CUmemcpySrcAccessOrder order = attributes[i].srcAccessOrder;
+        if (starts[i] >= count || (i > 0 && starts[i] < starts[i - 1]) ||
+            order < CU_MEMCPY_SRC_ACCESS_ORDER_STREAM || order > CU_MEMCPY_SRC_ACCESS_ORDER_ANY)
+            return CUDA_ERROR_INVALID_VALUE;
+        must_wait |= order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+    }
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; !result && i < count; i++)
+        result = cuMemcpyAsync(to[i], from[i], sizes[i], stream);
+    return result || !must_wait ? result : cuStreamSynchronize(stream);
+}
+
 /* The addresses say whose memory they are, so a context that is named need only exist. */
 static CUresult check_peers(CUcontext to, CUcontext from)
 {

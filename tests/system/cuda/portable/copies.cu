@@ -29,6 +29,20 @@ CASE(null_empty_and_too_long)
     INVALID(cuMemsetD32((CUdeviceptr)device + 2, 1, 1));
 }
 
+CASE(batches_of_copies)
+{
+    int own = 5, *cells[] = {cell(), cell()};
+    const void *from[] = {&own, cell(6)};
+    size_t sizes[] = {sizeof own, sizeof own}, starts[] = {0, 1};
+    cudaMemcpyAttributes attributes[] = {{cudaMemcpySrcAccessOrderDuringApiCall},
+                                         {cudaMemcpySrcAccessOrderStream}};
+    cudaStream_t stream = new_stream();
+    OK(cudaMemcpyBatchAsync((void **)cells, from, sizes, 2, attributes, starts, 2, stream));
+    own = 0;
+    EXPECT(fetch(cells[0]) == 5 && fetch(cells[1]) == 6);
+    INVALID(cudaMemcpyBatchAsync((void **)cells, from, sizes, 2, attributes, starts + 1, 1, stream));
+}
+
 CASE(directions_and_symbols)
 {
     int own = 0;

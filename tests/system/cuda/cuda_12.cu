@@ -1,0 +1,89 @@
+// What CUDA 12 has in another form than 13. It is also built as a library, for cuda_13.cu.
+#include <cstring>
+
+#include "helpers.cuh"
+
+static_assert(CUDART_VERSION / 1000 == 12);
+
+extern "C" void step_with_12(int *value, int digit, cudaStream_t stream)
+{
+    step<<<1, 1, 0, stream>>>(value, digit);
+    int version;
+    OK(cudaRuntimeGetVersion(&version));
+    EXPECT(version / 1000 == 12);
+    OK(cudaGetLastError());
+}
+
+CASE(pointer_attributes)
+{
+    struct {
+        cudaPointerAttributes attributes;
+        char after[64];
+    } it, before;
+    memset(&it, 0x5a, sizeof it);
+    before = it;
+    int *device = cell();
+    OK(cudaPointerGetAttributes(&it.attributes, device));
+    EXPECT(it.attributes.type == cudaMemoryTypeDevice && it.attributes.devicePointer == device);
+    EXPECT(memcmp(it.after, before.after, sizeof it.after) == 0);
+}
+
+CASE(capture_info)
+{
+    cudaStreamCaptureStatus second = cudaStreamCaptureStatusActive, third = second;
+    OK(cudaStreamGetCaptureInfo(0, &second));
+    OK(cudaStreamGetCaptureInfo_v3(new_stream(), &third));
+    EXPECT(second == cudaStreamCaptureStatusNone && third == cudaStreamCaptureStatusNone);
+
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    OK(cuStreamGetCaptureInfo(0, &status, nullptr, nullptr, nullptr, nullptr));
+    EXPECT(status == CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+CASE(batches_of_copies)
+{
+    int *from = cell(8), *to = cell(), *further = cell();
+    size_t size = sizeof *from, start = 0, failed;
+    cudaMemcpyAttributes attributes = {cudaMemcpySrcAccessOrderStream};
+    cudaStream_t stream = new_stream();
+    OK(cudaMemcpyBatchAsync((void **)&to, (void **)&from, &size, 1, &attributes, &start, 1, &failed, stream));
+    OK(cuMemcpyBatchAsync((CUdeviceptr *)&further, (CUdeviceptr *)&to, &size, 1,
+                          (CUmemcpyAttributes *)&attributes, &start, 1, &failed, stream));
+    OK(cudaStreamSynchronize(stream));
+    EXPECT(fetch(further) == 8);
+}
+
+CASE(names_that_13_has_dropped)
+{
+    size_t size = 0;
+    OK(cudaThreadSetLimit(cudaLimitStackSize, 4096));
+    OK(cudaThreadGetLimit(&size, cudaLimitStackSize));
+    EXPECT(size == 4096);
+
+    cudaEvent_t events[2];
+    int *value = cell(1);
+    for (cudaEvent_t &event : events) {
+        OK(cudaEventCreate(&event));
+        step<<<1, 1>>>(value, 2);
+        OK(cudaEventRecord(event));
+    }
+    float length = -1;
+    OK(cudaThreadSynchronize());
+    OK(cudaEventElapsedTime_v2(&length, events[0], events[1]));
+    EXPECT(length >= 0 && fetch(value) == 122);
+
+    OK(cudaThreadExit());
+    INVALID(cudaMemset(value, 0, 1));
+}
+
+// In 13, cuCtxGetDevice has a second parameter.
+CASE(entry_points_are_those_of_12)
+{
+    void *found;
+    OK(cudaGetDriverEntryPoint("cuCtxGetDevice", &found, cudaEnableDefault));
+    EXPECT(found == (void *)cuCtxGetDevice);
+    CUcontext context;
+    OK(cuInit(0));
+    OK(cuCtxCreate(&context, 0, 0));
+    OK(cuCtxSynchronize());
+}
