@@ -39,7 +39,7 @@ def install(suite: Suite, folder: Path) -> Path:
     wanted = "\n".join(suite.requirements)
     if not stamp.exists() or stamp.read_text() != wanted:
         print(f"Installing {' '.join(suite.requirements)} in {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        suite.create(folder)
         pip = [str(python), "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, "pytest", *suite.requirements], check=True)
         suite.install_more(python)

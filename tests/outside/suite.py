@@ -1,11 +1,16 @@
 """What run.py needs to know of a package. Each NAME_suite.py has a dict SUITES of these."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from subprocess import check_output
+from subprocess import check_call, check_output
 
 HERE = Path(__file__).resolve().parent
+
+
+def create_venv(folder: Path) -> None:
+    check_call([sys.executable, "-m", "venv", "--clear", folder])
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,8 @@ class Suite:
     out_of_scope: Mapping[str, str] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
     pytest_options: Sequence[str] = ()
+    # Makes the environment, with a Python and pip.
+    create: Callable[[Path], None] = create_venv
     # Given the environment's Python, installs what pip cannot.
     install_more: Callable[[Path], None] = lambda python: None
     # More than one saves time where the package is slow to import.
