@@ -25,11 +25,17 @@ needs_drop_in = pytest.mark.skipif(
 CLIENTS_PYTHON = Path(os.environ.get("TELEKERN_CLIENTS_PYTHON", ROOT / ".deps/venv/bin/python"))
 
 
-def find_toolkit():
+def configured(name):
+    """A path that CMake found. None in a bundle, which was built elsewhere."""
     cache = BUILD / "CMakeCache.txt"
-    if cache.exists():
-        return Path(re.findall(r"^TELEKERN_CUDA_ROOT:\w+=(.*)", cache.read_text(), re.M)[0])
-    return Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+    if not cache.exists():
+        return None
+    return Path(re.findall(rf"^{name}:\w+=(.*)", cache.read_text(), re.M)[0])
+
+
+def find_toolkit():
+    on_path = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc")
+    return configured("TELEKERN_CUDA_ROOT") or on_path.resolve().parents[1]
 
 
 TOOLKIT = find_toolkit()

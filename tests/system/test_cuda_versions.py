@@ -152,9 +152,9 @@ def test_offsets_are_those_of_12s_header(on_cpu, cuda_12):
 
 
 @pytest.mark.parametrize("case", cases_of("runtime.cu"))
-def test_static_runtime_of_12(on_device, cuda_12, case):
+def test_static_runtime_of_12(on_cpu, cuda_12, case):
     program = built_with_12(cuda_12, "runtime.cu", f"{FLAGS} -cudart static")
-    assert on_device("exec", "--", program, case).out.endswith("passed\n")
+    assert on_cpu("exec", "--", program, case).out.endswith("passed\n")
 
 
 @pytest.mark.parametrize("case", cases_of("cuda_12.cu"))

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from drop_in import CLIENTS_PYTHON, LIBRARIES, TOOLKIT, needs_drop_in, nvcc
-from harness import BUILD, lacking
+from drop_in import CLIENTS_PYTHON, LIBRARIES, TOOLKIT, configured, needs_drop_in, nvcc
+from harness import lacking
 
 pytestmark = needs_drop_in
 
@@ -15,8 +15,9 @@ MIB = 1 << 20
 def program():
     if not (LIBRARIES / "libnvidia-ml.so.1").exists():
         lacking("the build had no nvml.h")
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    include = re.findall(r"^TELEKERN_NVML_INCLUDE:\w+=(.*)", cache, re.M)[0]
+    include = configured("TELEKERN_NVML_INCLUDE") or TOOLKIT / "include"
+    if not (include / "nvml.h").exists():
+        pytest.skip("this host's toolkit has no nvml.h")
     libraries = f"'{LIBRARIES}/libnvidia-ml.so.1','{LIBRARIES}/libcuda.so.1'"
     flags = f"'-I{include}' -arch=compute_75 -Xlinker --allow-shlib-undefined,{libraries}"
     return nvcc("nvml.cu", flags)

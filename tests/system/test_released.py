@@ -233,6 +233,15 @@ def test_this_drop_ins_own_cases(cli):
 
 
 @needs_drop_in
+@pytest.mark.parametrize("builds", [(BUILD, RELEASE)], ids=["old-server"])
+@pytest.mark.parametrize("carrier", ["auto"], ids=["shared-memory"])
+def test_nvidia_smi_shows_what_the_server_tells(cli):
+    fields = "--query-gpu=compute_cap,utilization.gpu", "--format=csv,noheader", "--id=0"
+    assert cli("exec", "--", "nvidia-smi", *fields).out == "8.0, [N/A]\n"
+    assert "CUDA Version        : 13.0" in cli("exec", "--", "nvidia-smi", "--version").out
+
+
+@needs_drop_in
 @pytest.mark.parametrize("carrier", ["auto"], ids=["shared-memory"])
 def test_two_devices(own_server):
     cli = own_server("--cpu-split", 2)

@@ -59,6 +59,12 @@ CASE(later_functions)
     int attribute = -1;
     OK(cudaDeviceGetAttribute(&attribute, (cudaDeviceAttr)161, 0));
     EXPECT(attribute == 0);
+    OK(cuKernelGetAttribute(&attribute, (CUfunction_attribute)17, kernel, 0));
+
+    cudaLaunchAttribute modes[] = {{(cudaLaunchAttributeID)17}, {(cudaLaunchAttributeID)18}};
+    cudaLaunchConfig_t config = {1, 1, 0, stream, modes, 2};
+    OK(cudaLaunchKernelEx(&config, step, value, 1));
+    EXPECT(fetch(value) == 71);
 }
 
 CASE(refused_functions)

@@ -3,15 +3,18 @@
 
 #define NAMED(name) [CU_FUNC_ATTRIBUTE_##name]
 
+/* As of CUDA 13.5. Those that came after 13.0 are 0 here. */
+#define ATTRIBUTE_COUNT TK_MAX(18, CU_FUNC_ATTRIBUTE_MAX)
+
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction function)
 {
     CUresult result = tk_function_find(&function, NULL);
-    if (result || which >= CU_FUNC_ATTRIBUTE_MAX)
+    if (result || which >= ATTRIBUTE_COUNT)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
     tk_kernel_usage usage = {0};
     if (which == CU_FUNC_ATTRIBUTE_NUM_REGS || which == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
         result = tk_function_usage(function, &usage);
-    const int attributes[CU_FUNC_ATTRIBUTE_MAX] = {
+    const int attributes[ATTRIBUTE_COUNT] = {
         NAMED(MAX_THREADS_PER_BLOCK) = (int)function->max_threads,
         NAMED(SHARED_SIZE_BYTES) = (int)function->info->shared_size,
         NAMED(CONST_SIZE_BYTES) = (int)function->info->constant_size,

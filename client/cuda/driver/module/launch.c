@@ -161,6 +161,10 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
                  stream, values, NULL);
 }
 
+/* Launch attributes of CUDA 13.2. */
+#define PORTABLE_CLUSTER_SIZE_MODE 17
+#define SHARED_MEMORY_MODE 18
+
 /* These may change how fast a kernel runs, and nothing else. */
 static bool is_hint(const CUlaunchAttribute *attribute)
 {
@@ -174,12 +178,16 @@ static bool is_hint(const CUlaunchAttribute *attribute)
         CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP,
         CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
         CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING,
+        (CUlaunchAttributeID)PORTABLE_CLUSTER_SIZE_MODE,
     };
     for (size_t i = 0; i < TK_COUNT(hints); i++) {
         if (attribute->id == hints[i])
             return true;
     }
     const CUlaunchAttributeValue *value = &attribute->value;
+    if (attribute->id == SHARED_MEMORY_MODE)
+        return value->sharedMemCarveout == 0; /* the default, in a member of the same size */
     return attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
            volume((tk_dim3){value->clusterDim.x, value->clusterDim.y, value->clusterDim.z}) <= 1;
 }
