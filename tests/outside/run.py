@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from results import append_result, read_results
-from suite import HERE, Suite
+from suite import HERE, Suite, files_in
 
 ROOT = HERE.parents[1]
 BUILD = ROOT / os.environ.get("TELEKERN_BUILD", "build")
@@ -124,6 +124,7 @@ def parse_arguments(names: Iterable[str]) -> argparse.Namespace:
     add("parts", nargs="*", metavar="PART", help="such as test_debuginfo; the default is all")
     add("--folder", type=Path, default=ROOT / ".deps/outside", help="for environments and results")
     add("--python", type=Path, help="one that has the package already")
+    add("--tests", type=Path, help="a folder to take the tests from, as in a checkout")
     add("--again", choices=["failed", "all"], help="forget these results first")
     add("--report", action="store_true", help="run nothing, and count the results so far")
     add("--jobs", type=int, default=os.cpu_count(), help="processes at once")
@@ -135,7 +136,7 @@ def parse_arguments(names: Iterable[str]) -> argparse.Namespace:
 
 def run_parts(suite: Suite, options: argparse.Namespace, results: Path) -> None:
     python = (options.python or install(suite, results.with_name("environment"))).absolute()
-    parts = suite.parts(python)
+    parts = files_in(options.tests.absolute()) if options.tests else suite.parts(python)
     if unknown := set(options.parts) - set(parts):
         options.error(f"there is no part {min(unknown)}: choose from {' '.join(parts)}")
     root = Path(os.path.commonpath([path.parent for path in parts.values()]))

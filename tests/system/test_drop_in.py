@@ -254,3 +254,38 @@ def test_slice_of_numbas_own_tests(on_cpu):
     suite += ["--python", CLIENTS_PYTHON, "--folder", on_cpu.folder]
     result = with_client(on_cpu, "numba")(*suite, program=CLIENTS_PYTHON)
     assert "41 of 41 in scope passed" in result.out
+
+
+def python_kernel(cli, client):
+    """A client for the script, its words, and where its kernel writes."""
+    script = PROGRAMS / "python_lines.py"
+    line = script.read_text().partition(f"# {client}'s line")[0].count("\n") + 1
+    cli = with_client(cli, client).using(TRITON_CACHE_DIR=cli.folder / "triton")
+    return cli, ("--", CLIENTS_PYTHON, script, client), f"{script.name}:{line}"
+
+
+@pytest.mark.parametrize("client", ["numba", "triton"])
+def test_checker_shows_python_lines(on_cpu, client):
+    cli, words, place = python_kernel(on_cpu, client)
+    program = cli.start("exec", "--check", *words, stdin=subprocess.PIPE)
+    out, err = program.communicate("3\n4\n", PATIENCE)
+    assert out == "3\n" and place in err
+
+
+@pytest.mark.parametrize("client", ["numba", "triton"])
+def test_debugger_shows_python_lines(start_node, client):
+    node = start_node()
+    cli, words, place = python_kernel(node.admin.using(TELEKERN_CARRIER=None), client)
+    program = cli.start("exec", "--device", "cpu", *words, stdin=subprocess.PIPE)
+    node.cleanup.callback(program.kill)
+    print(1, file=program.stdin, flush=True)
+    assert program.stdout.readline() == "1\n"
+    [session] = node.sessions()
+    script = f"-ex=tbreak {place}", "-ex=continue", "-ex=frame", "-ex=print twice"
+    debugger = node.admin.start("debug", "--attach", session, "--batch", *script)
+    node.cleanup.callback(debugger.kill)
+    read_until(debugger.stderr, "waiting for session")
+    assert program.communicate("2\n", PATIENCE)[0] == "3\n"
+    shown = debugger.communicate(timeout=PATIENCE)[0]
+    assert re.search(rf"#0 .*{place}\n.*# {client}'s line", shown)
+    assert printed(shown) == (["4"] if client == "numba" else [])  # Triton describes no variables
