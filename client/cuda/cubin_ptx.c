@@ -64,7 +64,7 @@ static tk_status read_attachment(tk_view before, footer end, tk_cubin_ptx *ptx, 
                        "a newer Telekern attached the PTX to this cubin (format %u, not %d): "
                        "upgrade, or empty the cache of kernels that the cubin came from",
                        end.version, VERSION);
-    if (end.records_size > before.size || before.data[before.size - 1] != 0)
+    if (end.records_size > before.size || (end.records_size && before.data[before.size - 1] != 0))
         return damaged(error);
     tk_cubin_ptx found = {0};
     const char *stop = (const char *)before.data + before.size;

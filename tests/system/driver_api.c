@@ -191,6 +191,13 @@ static void test_library_has_variables_in_each_context(void **state)
     OK(cuCtxDestroy(second));
     OK(launch((CUfunction)kernel));
     expect_answer(140);
+
+    size_t start;
+    OK(cuKernelGetParamInfo(kernel, 2, &start, NULL));
+    assert_int_equal(start, 16);
+    OK(cuCtxPopCurrent(&second));
+    assert_int_not_equal(cuKernelGetParamInfo(kernel, 2, &start, NULL), CUDA_SUCCESS);
+    OK(cuCtxPushCurrent(second));
     OK(cuLibraryUnload(library));
 }
 

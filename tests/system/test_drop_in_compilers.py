@@ -110,8 +110,11 @@ def test_link_names_the_input_that_holds_no_ptx(on_cpu):
 
 @pytest.mark.parametrize("words", ["CUBIN:{}", "-lto LTOIR:{}"])
 def test_source_lines_survive(on_cpu, words):
+    """The two arrays have sections that claim more room than the file has."""
     (on_cpu.folder / "stray.cu").write_text(
-        'extern "C" __global__ void answer(int *out, char, double)\n{\n    out[3] = 1;\n}\n'
+        "__shared__ volatile int near[8192]; __device__ int far[8192];\n"
+        'extern "C" __global__ void answer(int *out, char at, double) { near[at] = far[at];\n'
+        "    out[3] = 1; }\n"
     )
     cubin = link(on_cpu, f"-lineinfo {words.format('stray.cu')}")
     result = on_cpu("exec", "--check", "--", with_both_apis("load_module.cu"), cubin, status=1)
@@ -147,6 +150,13 @@ def test_nvidias_driver_loads_a_cubin_with_attached_ptx(on_gpu):
     assert b".visible .entry answer" in cubin.read_bytes()
     assert natively(on_gpu, with_both_apis("load_module.cu"), cubin).out == "42\n"
     assert load(on_gpu, cubin).out == "42\n"
+
+
+def test_gpu_gets_the_cubin_and_not_its_ptx(start_gpu_node):
+    """The stand-in runs no code, but holds the launch against the cubin."""
+    cli = start_gpu_node().admin
+    assert load(cli, link(cli, "CUBIN:caller.cu CUBIN:callee.cu", arch="sm_90")).err == ""
+    assert load(cli, link(cli, "CUBIN:caller.cu CUBIN:callee.cu", arch="sm_80"), status=1).err
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,11 @@
 /* As for the driver's images: a library for a dozen architectures may be this large. */
 #define FILE_LIMIT (2 * TK_GIB)
 
-/* nvJitLink's type for an input that it must recognise itself. */
-#define INPUT_ANY 10
+/* Of nvJitLinkInputType. */
+enum {
+    INPUT_LTO_IR = 3,
+    INPUT_FATBIN = 4,
+};
 
 static bool has_option(const tk_link_inputs *inputs, const char *option)
 {
@@ -150,7 +153,8 @@ void tk_link_inputs_compile(tk_link_inputs *inputs, const tk_compiler *linker)
     int result = linker->nvJitLinkCreate(&link, (uint32_t)options.count, options.items);
     for (size_t i = 0; result == 0 && i < inputs->lto_ir.count; i++) {
         tk_view ir = inputs->lto_ir.items[i];
-        result = linker->nvJitLinkAddData(link, INPUT_ANY, ir.data, ir.size, "input");
+        int type = tk_fatbin_size(ir) ? INPUT_FATBIN : INPUT_LTO_IR;
+        result = linker->nvJitLinkAddData(link, type, ir.data, ir.size, "input");
     }
     if (result == 0)
         result = linker->nvJitLinkComplete(link);

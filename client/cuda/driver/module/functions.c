@@ -106,10 +106,11 @@ static CUresult function_on(CUkernel kernel, CUdevice device, CUfunction *functi
 
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
 {
-    CUdevice device = 0;
+    CUdevice device;
     CUfunction function;
-    cuCtxGetDevice(&device);
-    CUresult result = function_on(kernel, device, &function);
+    CUresult result = cuCtxGetDevice(&device);
+    if (!result)
+        result = function_on(kernel, device, &function);
     return result ? result : cuFuncGetParamInfo(function, index, offset, size);
 }
 
