@@ -255,7 +255,9 @@ def each(x, out, FUNCTION: tl.constexpr):
 )
 def test_functions(function, reference):
     x = np.linspace(0.1, 5, 256, dtype=np.float32)
-    assert_close(launch(each, (1,), x, np.zeros_like(x), FUNCTION=function), reference(x.astype(float)))
+    assert_close(
+        launch(each, (1,), x, np.zeros_like(x), FUNCTION=function), reference(x.astype(float))
+    )
 
 
 @triton.jit
