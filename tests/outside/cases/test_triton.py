@@ -1,4 +1,4 @@
-"""Triton's own tests need PyTorch. These launch its usual kinds of kernel, and compare with NumPy."""
+"""Triton's own tests need PyTorch. These try its usual kinds of kernel against NumPy."""
 
 import ctypes
 import math
