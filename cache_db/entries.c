@@ -64,7 +64,8 @@ static tk_view compress(tk_view plain, tk_arena *arena)
 {
     size_t room = ZSTD_compressBound(plain.size);
     uint8_t *frame = tk_arena_alloc(arena, room, 1);
-    size_t size = ZSTD_compress(frame, room, plain.data, plain.size, ZSTD_CLEVEL_DEFAULT);
+    int level = plain.size < TK_MIB ? ZSTD_CLEVEL_DEFAULT : 1; /* a program is waiting */
+    size_t size = ZSTD_compress(frame, room, plain.data, plain.size, level);
     assert(!ZSTD_isError(size));
     return (tk_view){frame, size};
 }

@@ -20,6 +20,9 @@
 #include "server/compile/link/ptx_linker.h"
 #include "server/ptx/vocabulary.h"
 
+/* Parsing this much takes 40 ms. In a larger module, each kernel is checked when it is used. */
+#define CHECKED_SIZE_LIMIT TK_MIB
+
 #define UNKNOWN_GPU_NAME "for option 'gpu-name'"
 
 /* For a user's own source it judges what a GPU would take, even if no cubin is wanted. */
@@ -55,7 +58,8 @@ static tk_status leave_to_assembler(tk_compilation *comp, tk_unit *unit, const t
 static tk_status parse_unit(tk_compilation *comp, tk_unit *unit, tk_error *error)
 {
     tk_error fault;
-    if (!tk_ptx_parse(unit->code, &unit->module, &fault) &&
+    bool skims = comp->request->is_module && unit->code.size > CHECKED_SIZE_LIMIT;
+    if (!(skims ? tk_ptx_skim : tk_ptx_parse)(unit->code, &unit->module, &fault) &&
         (needs_assembler(comp) || !tk_ptx_check_vocabulary(unit->module, &fault)))
         return TK_OK;
     if (needs_assembler(comp))

@@ -9,6 +9,7 @@ add_library(tk_ptx STATIC
   module.c
   decode.c
   parse.c
+  skim.c
   symbols.c
   unknown.c
   usage.c

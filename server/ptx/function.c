@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "server/ptx/constant.h"
 #include "server/ptx/instruction.h"
+#include "server/ptx/skim.h"
 #include "server/ptx/symbols.h"
 #include "server/ptx/unknown.h"
 #include "server/ptx/variable.h"
@@ -194,6 +195,8 @@ static void parse_statements(tk_parser *parser);
 
 static void parse_statement(tk_parser *parser)
 {
+    if (parser->skims && tk_skim_instruction(parser))
+        return;
     if (parser->token.kind == TK_TOKEN_NAME) {
         tk_token name = tk_parser_take(parser);
         if (tk_parser_accept(parser, ":"))

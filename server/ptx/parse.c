@@ -157,14 +157,13 @@ static void parse_module(tk_parser *parser)
     tk_symbols_resolve(parser);
 }
 
-tk_status tk_ptx_parse_kernel(tk_view text, const char *kernel, tk_ptx_module **module,
-                              tk_error *error)
+static tk_status parse(tk_parser parser, tk_view text, tk_ptx_module **module, tk_error *error)
 {
     if (text.size > MAX_TEXT_SIZE)
         return tk_fail(error, TK_ERROR_LIMIT, "PTX is limited to %s",
                        tk_size_text(MAX_TEXT_SIZE).text);
-    tk_parser parser = {.module = tk_alloc(1, sizeof **module), .error = error};
-    parser.only_kernel = kernel;
+    parser.module = tk_alloc(1, sizeof **module);
+    parser.error = error;
     parser.arena = &parser.module->arena;
     parser.module->address_size = 32; /* PTX's default */
     parser.text = text.size > 0 ? (const char *)text.data : "";
@@ -184,5 +183,16 @@ tk_status tk_ptx_parse_kernel(tk_view text, const char *kernel, tk_ptx_module **
 
 tk_status tk_ptx_parse(tk_view text, tk_ptx_module **module, tk_error *error)
 {
-    return tk_ptx_parse_kernel(text, NULL, module, error);
+    return parse((tk_parser){0}, text, module, error);
+}
+
+tk_status tk_ptx_parse_kernel(tk_view text, const char *kernel, tk_ptx_module **module,
+                              tk_error *error)
+{
+    return parse((tk_parser){.only_kernel = kernel}, text, module, error);
+}
+
+tk_status tk_ptx_skim(tk_view text, tk_ptx_module **module, tk_error *error)
+{
+    return parse((tk_parser){.skims = true}, text, module, error);
 }

@@ -21,6 +21,7 @@ typedef struct tk_parser {
     const char *text;
     const char *only_kernel; /* or NULL for all */
     bool skips_instructions; /* in the body in hand */
+    bool skims;
     tk_ptx_lexer lexer;
     tk_token token; /* the next one */
     bool failed;

@@ -262,6 +262,12 @@ tk_status tk_ptx_parse(tk_view text, tk_ptx_module **module, tk_error *error);
 /* Quicker for a module with many kernels: any but this one gets no instructions. */
 tk_status tk_ptx_parse_kernel(tk_view text, const char *kernel, tk_ptx_module **module,
                               tk_error *error);
+
+/*
+ * Enough to describe or link a module. Instructions that name no variable or function are mostly
+ * left out, and go unchecked.
+ */
+tk_status tk_ptx_skim(tk_view text, tk_ptx_module **module, tk_error *error);
 void tk_ptx_destroy(tk_ptx_module *module);
 
 /* Each returns NULL if there is none. */
