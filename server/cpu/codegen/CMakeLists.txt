@@ -49,6 +49,7 @@ add_library(tk_cpu_codegen STATIC
   instructions/warp.c
   instrument/bounds.c
   instrument/checks.c
+  instrument/if_conversion.c
   instrument/origin.c
   instrument/probes.c
   instrument/pseudo_ops.c

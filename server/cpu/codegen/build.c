@@ -12,6 +12,7 @@
 #include "server/cpu/codegen/debug/annotate.h"
 #include "server/cpu/codegen/emit/masks.h"
 #include "server/cpu/codegen/instrument/checks.h"
+#include "server/cpu/codegen/instrument/if_conversion.h"
 #include "server/cpu/codegen/instrument/probes.h"
 #include "server/cpu/codegen/kernel.h"
 #include "server/ptx/decode.h"
@@ -187,7 +188,10 @@ static tk_status generate(const tk_kernel_plan *plan, tk_debug_info *debug_info,
     return status;
 }
 
-/* Puts in the pseudo-ops for the debugger and for --check. Returns NULL but for debug code. */
+/*
+ * Puts in the pseudo-ops for the debugger and for --check, or simplifies code that no tool will
+ * look at. Returns NULL but for debug code.
+ */
 static tk_debug_info *instrument(const tk_kernel_plan *plan, tk_ptx_function *kernel)
 {
     tk_ptx_usage usage = tk_ptx_usage_of(plan->module, kernel, plan->arena);
@@ -197,6 +201,9 @@ static tk_debug_info *instrument(const tk_kernel_plan *plan, tk_ptx_function *ke
         tk_debug_annotate(info, usage.functions.items[i]);
     if (plan->options.check)
         tk_insert_checks(plan->module, &usage, plan->arena);
+    bool is_plain = !info && !plan->options.check && !plan->options.counts;
+    for (size_t i = 0; is_plain && i < usage.functions.count; i++)
+        tk_convert_guards(plan->arena, usage.functions.items[i]);
     return info;
 }
 

@@ -14,17 +14,58 @@ typedef struct exchanged {
     ir_value all;     /* the same as a scalar, if it is one for every lane; else NULL */
 } exchanged;
 
-static ir_value exchange_in_driver(tk_emitter *e, ir_value value, ir_value members, ir_value *came)
+static ir_value trade(tk_emitter *e, ir_value value, ir_value lanes, ir_value members,
+                      ir_value *came)
 {
     ir_value shuffle_slots = TK_FIBER(e, shuffle_slots);
     ir_store(e, ir_resize(e, value, 64, false),
              e->lanes > 1 ? shuffle_slots
                           : ir_index(e, shuffle_slots, tk_lane_numbers(e), sizeof(uint64_t)));
-    tk_before_waiting(e);
-    *came = TK_SERVICE(e, exchange, e->i32, tk_active_bits(e), members);
-    tk_after_waiting(e);
+    *came = TK_SERVICE(e, exchange, e->i32, lanes, members);
     return ir_resize(e, ir_load(e, LLVMVectorType(e->i64, TK_WARP_SIZE), shuffle_slots),
                      ir_bits(value), false);
+}
+
+/* It takes the fiber, a value, the lanes and the members. Predicates travel as bits. */
+static ir_value trader_for(tk_emitter *e, ir_type type)
+{
+    const char *name = type == e->i32
+                           ? "trade.bits"
+                           : tk_arena_printf(e->arena, "trade.%u", ir_bits(LLVMGetUndef(type)));
+    tk_emitter inner = *e;
+    inner.function = LLVMGetNamedFunction(e->module, name);
+    if (inner.function)
+        return inner.function;
+    ir_type types[] = {e->pointer, type, e->i32, e->i32}, results[] = {type, e->i32};
+    ir_type pair = LLVMStructTypeInContext(e->context, results, TK_COUNT(results), false);
+    inner.function = tk_declare(e, name, LLVMFunctionType(pair, types, TK_COUNT(types), false));
+    inner.builder = LLVMCreateBuilderInContext(e->context);
+    inner.fiber = LLVMGetParam(inner.function, 0);
+    ir_move_to(&inner, LLVMAppendBasicBlockInContext(e->context, inner.function, ""));
+    inner.block_state =
+        tk_fixed_field(&inner, inner.fiber, offsetof(tk_cpu_fiber, block), e->pointer);
+    ir_value value = LLVMGetParam(inner.function, 1), got[2];
+    got[0] = trade(&inner, type == e->i32 ? tk_mask_of_bits(&inner, value) : value,
+                   LLVMGetParam(inner.function, 2), LLVMGetParam(inner.function, 3), &got[1]);
+    got[0] = type == e->i32 ? ir_mask_bits(&inner, got[0]) : got[0];
+    LLVMBuildAggregateRet(inner.builder, got, TK_COUNT(got));
+    LLVMDisposeBuilder(inner.builder);
+    return inner.function;
+}
+
+/* Wide code seldom comes here, but a kernel may have hundreds of such places: they share code. */
+static ir_value trade_out_of_line(tk_emitter *e, ir_value value, ir_value members, ir_value *came)
+{
+    bool is_predicate = ir_bits(value) == 1;
+    value = is_predicate ? ir_mask_bits(e, value) : value;
+    ir_value trader = trader_for(e, LLVMTypeOf(value));
+    tk_before_waiting(e);
+    ir_value pair = ir_call(e, trader, LLVMGetReturnType(LLVMGlobalGetValueType(trader)),
+                            IR_LIST(e->fiber, value, tk_active_bits(e), members));
+    tk_after_waiting(e);
+    *came = LLVMBuildExtractValue(e->builder, pair, 1, "");
+    value = LLVMBuildExtractValue(e->builder, pair, 0, "");
+    return is_predicate ? tk_mask_of_bits(e, value) : value;
 }
 
 static bool may_miss_members(const tk_emitter *e)
@@ -46,11 +87,11 @@ static exchanged exchange(tk_emitter *e, ir_value value)
               : IR_APPLY(e, "vector.reduce.or", ir_select(e, e->mask, members, ir_int(members, 0)));
     ir_value values = LLVMBuildFreeze(e->builder, value, ""), others;
     if (e->lanes == 1) {
-        values = exchange_in_driver(e, value, wanted, &came);
+        values = trade(e, value, came, wanted, &came);
     } else if (may_miss_members(e)) {
         ir_fork fork =
             ir_if(e, ir_cmp_n(e, LLVMIntNE, ir_and(e, wanted, ir_not(e, came)), 0), IR_UNLIKELY);
-        ir_value traded = exchange_in_driver(e, value, wanted, &others);
+        ir_value traded = trade_out_of_line(e, value, wanted, &others);
         ir_end_if(e, &fork);
         values = ir_merge(e, &fork, traded, values);
         came = ir_merge(e, &fork, others, came);
