@@ -14,10 +14,13 @@ TK_API void tk_drop_in_leave_paths(void);
 /* The CUresult of the command whose failure a wait has just returned to this thread, or 0. Once. */
 TK_API int tk_take_driver_result(const tk_error *failure);
 
-/* tk_module_compile for code that a program's own toolkit has built, which is taken as it is. */
+/*
+ * tk_module_compile for code that a program's own toolkit has built, which is taken as it is. The
+ * byte after each source must be readable. Without `keeps_code`, the program's `code` may be empty.
+ */
 TK_API tk_status tk_module_load_built(tk_session *session, const tk_source *sources,
                                       size_t source_count, const tk_compile_options *options,
-                                      tk_module **module, tk_error *error);
+                                      bool keeps_code, tk_module **module, tk_error *error);
 
 /* Whether it calls a function that it does not define. Its log names one. */
 TK_API bool tk_program_is_incomplete(const tk_program *program);

@@ -33,6 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             cut_out(&index, function, &arena);
     }
     tk_ptx_destroy(module);
+    if (!tk_ptx_skim((tk_view){data, size}, &module, NULL))
+        tk_ptx_destroy(module);
     tk_ptx_index_free(&index);
     tk_arena_free(&arena);
     return 0;

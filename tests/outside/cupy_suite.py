@@ -12,6 +12,7 @@ from suite import Suite, files_in
 
 # These test CuPy's test helpers, or little but NVIDIA's libraries and several GPUs.
 LEFT_OUT = "testing_tests", "distributed_tests", "fft_tests", "fftpack_tests"
+FOR_TESTS = ["ml_dtypes", "mpmath", "scipy"]
 
 
 def tests_folder(python: Path) -> Path:
@@ -41,18 +42,18 @@ def parts(python: Path) -> dict[str, Path]:
 
 MARKERS = "slow multi_gpu parallel_threads iterations thread_unsafe".replace(" ", "\n")
 CURRENT = Suite(
-    requirements=["cupy-cuda13x[ctk]==14.2.*", "scipy", "mpmath"],
+    requirements=["cupy-cuda13x[ctk]==14.2.*", "cuda-toolkit[nvcc]", *FOR_TESTS],
     parts=parts,
     out_of_scope={
         "one of NVIDIA's libraries": r"(?i)cu(blas|rand|fft|solver|sparse|tensor)\w*(error|_status)",
         "managed memory": r"cu(da)?(MemAlloc|Malloc)Managed",
     },
-    pytest_options=["-p", "cupy_plugin", "-m", "not slow", "-o", f"markers={MARKERS}"],
+    pytest_options=["-p", "cupy_plugin", "-m", "not slow and not multi_gpu", "-o", f"markers={MARKERS}"],
     install_more=fetch_tests,
     parts_per_process=12,
 )
 
 SUITES = {
     "cupy": CURRENT,
-    "cupy-cuda12x": replace(CURRENT, requirements=["cupy-cuda12x[ctk]==14.*", "scipy", "mpmath"]),
+    "cupy-cuda12x": replace(CURRENT, requirements=["cupy-cuda12x[ctk]==14.*", *FOR_TESTS]),
 }

@@ -143,6 +143,31 @@ def test_vectors_of_registers_as_arguments(cpu_codes):
         assert_array_equal(got, pairs[:, ::-1] + [100, 0])
 
 
+def test_guarded_arithmetic(cpu_codes):
+    """Most of it becomes a select. A carry must not change in the lanes that are off."""
+    text = """.version 8.0\n.target sm_80\n.address_size 64
+    .visible .entry k(.param .u64 out) {
+        .reg .pred %odd; .reg .u16 %h; .reg .u32 %t, %a, %b; .reg .u64 %w, %p; .reg .f32 %f;
+        mov.u32 %t, %tid.x; and.b32 %a, %t, 1; setp.ne.u32 %odd, %a, 0;
+        mov.u32 %a, %t; mov.u16 %h, 1; mov.u64 %w, 5; mov.f32 %f, 2.0;
+        @%odd mul.lo.u32 %a, %a, %a;
+        @!%odd cvt.u16.u32 %h, %t;
+        @%odd mad.wide.u32 %w, %t, 0x80000000, %w;
+        @!%odd mul.f32 %f, %f, 4.0;
+        add.cc.u32 %b, %t, 0;
+        @%odd add.cc.u32 %b, %t, -1;
+        addc.u32 %a, %a, 0;
+        cvt.u32.u16 %b, %h; mad.lo.u32 %a, %b, 10000, %a;
+        cvt.rzi.u32.f32 %b, %f; mad.lo.u32 %a, %b, 1000000, %a;
+        mad.wide.u32 %w, %a, 1, %w;
+        ld.param.u64 %p, [out]; mad.wide.u32 %p, %t, 8, %p; st.global.u64 [%p], %w; ret; }"""
+    odd = THREADS**2 + 1 + 10_000 + 2_000_000 + (THREADS << 31)
+    expected = 5 + np.where(THREADS % 2, odd, THREADS * 10_001 + 8_000_000)
+    for launch in cpu_codes.values():
+        [got] = launch("k.ptx", text, "--block 64", np.zeros(64, np.int64)).arrays
+        assert_array_equal(got, expected)
+
+
 def test_generic_addresses(each_code):
     values = np.where(THREADS % 4 == 3, 7, THREADS + 100 * (THREADS % 4))
     one_block(each_code, "pointers.cu", "generic_addresses", 64, i32(10 * values + THREADS % 4))

@@ -156,6 +156,17 @@ def test_how_often_a_large_module_crosses_the_link(on_cpu, start_node, cache_siz
         assert round(cable.carried / len(text)) == count
 
 
+def test_a_large_module_is_checked_by_the_kernel(on_cpu):
+    text, expected = large_module()
+    text += text.replace(HEAD, "").replace(" k", " more") + storing("bad", "mov.u32 %r 3;")
+    line = text[: text.index("%r 3")].count("\n") + 1
+    on_cpu.write("module.ptx", text)
+    script = PROGRAMS / "load_module.py"
+    result = on_cpu("exec", "--", sys.executable, script, "module.ptx", "run:more0", "run:bad")
+    assert result.json()[0] == expected and result.json()[1]["result"] == INVALID_PTX
+    assert f"PTX line {line}: " in result.err
+
+
 def toolkit_version():
     major, minor = re.search(r"\.version (\d+)\.(\d+)", many_kernels()).groups()
     return int(major), int(minor)

@@ -145,7 +145,7 @@ static void test_a_gpu_lays_out_ptx_for_itself(void **state TK_UNUSED)
     };
     tk_pb_KernelInfo kernel = {"f", "f", .parameters = {parameters, TK_COUNT(parameters)}};
     tk_pb_CompileReply reply = {.program = {.arch = "sm_80", .kernels = {&kernel, 1}}};
-    tk_program *program = tk_program_create(&reply, NULL, 0, &(tk_arena){0});
+    tk_program *program = tk_program_create(&reply, false, NULL, 0, &(tk_arena){0});
     const struct {
         tk_device_info device;
         size_t offset;

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "server/ptx/excerpt.h"
-#include "server/ptx/ptx.h"
+#include "server/ptx/usage.h"
 
 #define HEAD ".version 8.7\n.target sm_90\n.address_size 64\n"
 
@@ -80,12 +80,31 @@ static void leaves_whole_what_it_is_not_sure_of(void **state TK_UNUSED)
     }
 }
 
+static void skimming_finds_what_a_kernel_uses(void **state TK_UNUSED)
+{
+    static const char text[] =
+        HEAD ".shared .b8 outer[16]; .shared .b8 unused[64]; .extern .shared .b8 more[];\n"
+             ".func f() { .reg .u32 %r; .shared .u32 inner; ld.shared.u32 %r, [inner+0]; }\n"
+             ".entry k() { .reg .u32 %r<2>; .reg .pred %p;\n"
+             "again: add.u32 %r0, %r1, 0x1f; @!%p bra again; mov.b32 {%r0}, /* ; */ outer;\n"
+             "@%p mov.u32 %r0,more; call\nf; }";
+    tk_ptx_module *skimmed;
+    assert_int_equal(tk_ptx_skim(tk_view_of_text(text), &skimmed, NULL), TK_OK);
+    tk_ptx_function *kernel = tk_ptx_find_kernel(skimmed, "k");
+    tk_ptx_usage usage = tk_ptx_usage_of(skimmed, kernel, &skimmed->arena);
+    assert_int_equal(kernel->instructions.count, 3);
+    assert_int_equal(usage.static_shared_bytes, 20);
+    assert_true(usage.uses_dynamic_shared);
+    tk_ptx_destroy(skimmed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keeps_what_a_kernel_reaches_and_no_more),
         cmocka_unit_test(cuts_out_the_variables),
         cmocka_unit_test(leaves_whole_what_it_is_not_sure_of),
+        cmocka_unit_test(skimming_finds_what_a_kernel_uses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

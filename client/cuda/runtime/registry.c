@@ -73,7 +73,9 @@ static int library_of(binary *home, CUlibrary *library)
     CUresult result = CUDA_SUCCESS;
     pthread_rwlock_wrlock(&lock);
     if (!home->library)
-        result = cuLibraryLoadData(&home->library, home->wrapper, NULL, NULL, 0, NULL, NULL, 0);
+        result = cuLibraryLoadData(&home->library, home->wrapper, NULL, NULL, 0,
+                                   &(CUlibraryOption){CU_LIBRARY_BINARY_IS_PRESERVED},
+                                   &(void *){(void *)1}, 1);
     *library = home->library;
     pthread_rwlock_unlock(&lock);
     return (int)result;

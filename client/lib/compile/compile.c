@@ -62,8 +62,6 @@ static tk_status obtain(tk_client *client, tk_compile_purpose purpose, tk_bundle
         bundle->request.is_module = true;
         status = converse(client, bundle, reply, error);
     }
-    if (!status && reply->program.code_is_source)
-        reply->program.code = bundle->request.sources.items->data;
     return status;
 }
 
@@ -131,8 +129,11 @@ tk_status tk_compile_for(tk_client *client, tk_compile_purpose purpose, const tk
     }
     tk_words files = files_read(&bundle);
     tk_bundle_free(&bundle);
+    if (!status && reply.program.code_is_source)
+        reply.program.code = bundle.request.sources.items->data;
     if (!status)
-        *program = tk_program_create(&reply, files.items, files.count, &arena);
+        *program = tk_program_create(&reply, purpose.lends_source && reply.program.code_is_source,
+                                     files.items, files.count, &arena);
     tk_observe_compile(sources, source_count, status ? NULL : *program, start);
     tk_arena_free(&arena);
     return status;

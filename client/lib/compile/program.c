@@ -16,6 +16,7 @@ struct tk_program {
     tk_arena arena;
     tk_pb_Program wire;
     tk_program_info info;
+    bool borrows_code;
     tk_program *original; /* if this is a copy with other parameter offsets; it owns the rest */
 };
 
@@ -118,10 +119,14 @@ tk_program_info tk_program_info_of(const tk_pb_Program *wire, tk_arena *arena)
     return info;
 }
 
-tk_program *tk_program_create(const tk_pb_CompileReply *reply, const char *const *files,
-                              size_t file_count, tk_arena *arena)
+tk_program *tk_program_create(const tk_pb_CompileReply *reply, bool borrows_code,
+                              const char *const *files, size_t file_count, tk_arena *arena)
 {
-    tk_program_info info = tk_program_info_of(&reply->program, arena);
+    tk_pb_Program wire = reply->program;
+    wire.code.size = borrows_code ? 0 : wire.code.size;
+    tk_program_info info = tk_program_info_of(&wire, arena);
+    info.code = borrows_code ? (const void *)wire.code.data : info.code;
+    info.code_size = reply->program.code.size;
     info.key = reply->key;
     info.cached = reply->cached;
     info.compile_ms = reply->compile_ms;
@@ -131,11 +136,21 @@ tk_program *tk_program_create(const tk_pb_CompileReply *reply, const char *const
     DESCRIBE_EACH(info.stages, reply->stages, describe_stage, arena);
 
     tk_program *program = tk_alloc(1, sizeof *program);
-    *program = (tk_program){.arena = *arena, .wire = reply->program, .info = info};
+    *program = (tk_program){
+        .arena = *arena, .wire = reply->program, .info = info, .borrows_code = borrows_code};
     program->wire.code.data = info.code; /* it may have been the caller's */
     atomic_init(&program->references, 1);
     *arena = (tk_arena){0};
     return program;
+}
+
+void tk_program_return_code(tk_program *program)
+{
+    if (!(program->original ? program->original : program)->borrows_code)
+        return;
+    program->wire.code = (tk_view){0};
+    program->info.code = "";
+    program->info.code_size = 0;
 }
 
 /* Returns the bytes that they take. */

@@ -7,8 +7,11 @@
 #include "proto/codec/codec.h"
 
 /* Takes over `arena`, which holds the reply and the files' paths, and leaves it empty. */
-tk_program *tk_program_create(const tk_pb_CompileReply *reply, const char *const *files,
-                              size_t file_count, tk_arena *arena);
+tk_program *tk_program_create(const tk_pb_CompileReply *reply, bool borrows_code,
+                              const char *const *files, size_t file_count, tk_arena *arena);
+
+/* Empties code that it has borrowed. No other thread may have the program yet. */
+void tk_program_return_code(tk_program *program);
 
 /* The part of a description that does not depend on how the program was asked for. */
 tk_program_info tk_program_info_of(const tk_pb_Program *wire, tk_arena *arena);

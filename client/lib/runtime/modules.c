@@ -50,6 +50,8 @@ static tk_pb_LoadModule describe(tk_module *module, const tk_program_info *info)
                                 .name = info->file_count > 0 ? info->files[0] : NULL,
                                 .has_facts = wire->has_facts,
                                 .facts = wire->facts};
+    if (wire->has_facts && !wire->cubin && request.code.data[request.code.size] == 0)
+        request.code.size++; /* which saves the worker a copy */
     for (size_t i = 0; i < info->variable_count; i++) {
         const tk_variable_info *variable = info->variables[i];
         *tk_list_add(&module->arena, &request.variables) =
@@ -116,17 +118,18 @@ tk_status tk_module_load(tk_session *session, tk_program *program, tk_module **m
     return status;
 }
 
-static tk_status compile_and_load(tk_session *session, bool is_module, const tk_source *sources,
-                                  size_t count, const tk_compile_options *options,
-                                  tk_module **module, tk_error *error)
+static tk_status compile_and_load(tk_session *session, tk_compile_purpose purpose,
+                                  const tk_source *sources, size_t count,
+                                  const tk_compile_options *options, tk_module **module,
+                                  tk_error *error)
 {
     tk_program *program = NULL;
-    tk_compile_purpose purpose = {session->info.device, is_module,
-                                  is_module && session->revision >= 2};
     tk_status status =
         tk_compile_for(session->client, purpose, sources, count, options, &program, error);
     if (!status)
         status = tk_module_load(session, program, module, error);
+    if (!status)
+        tk_program_return_code((*module)->program);
     tk_program_destroy(program);
     return status;
 }
@@ -134,14 +137,18 @@ static tk_status compile_and_load(tk_session *session, bool is_module, const tk_
 tk_status tk_module_compile(tk_session *session, const tk_source *sources, size_t source_count,
                             const tk_compile_options *options, tk_module **module, tk_error *error)
 {
-    return compile_and_load(session, false, sources, source_count, options, module, error);
+    tk_compile_purpose purpose = {.device = session->info.device};
+    return compile_and_load(session, purpose, sources, source_count, options, module, error);
 }
 
 tk_status tk_module_load_built(tk_session *session, const tk_source *sources, size_t source_count,
-                               const tk_compile_options *options, tk_module **module,
-                               tk_error *error)
+                               const tk_compile_options *options, bool keeps_code,
+                               tk_module **module, tk_error *error)
 {
-    return compile_and_load(session, true, sources, source_count, options, module, error);
+    tk_compile_purpose purpose = {session->info.device, .is_module = true,
+                                  .takes_digests = session->revision >= 2,
+                                  .lends_source = !keeps_code};
+    return compile_and_load(session, purpose, sources, source_count, options, module, error);
 }
 
 void tk_module_unload(tk_module *module)

@@ -1,5 +1,6 @@
 #include "server/worker/commands/modules.h"
 
+#include <elf.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -22,12 +23,15 @@ static tk_status give_to_driver(const tk_execution *run, const tk_pb_LoadModule 
     unsigned count = TK_COUNT(options) - !request->facts.max_registers;
 
     /* PTX must end in a zero byte, and a cubin be aligned. */
-    tk_bytes image = {0};
-    tk_bytes_append(&image, request->code.data, request->code.size);
-    tk_status status =
-        tk_driver_check(cu.ModuleLoadDataEx(module, tk_bytes_text(&image), count, options, values),
-                        "load the module", error);
-    tk_bytes_free(&image);
+    tk_view code = request->code;
+    tk_bytes copy = {0};
+    if (code.size == 0 || code.data[code.size - 1] != 0 || code.data[0] == ELFMAG0) {
+        tk_bytes_append(&copy, code.data, code.size);
+        code = tk_bytes_view(&copy);
+    }
+    tk_status status = tk_driver_check(
+        cu.ModuleLoadDataEx(module, code.data, count, options, values), "load the module", error);
+    tk_bytes_free(&copy);
     return status && *log && !cu.extension ? tk_fail(error, status, "%s: %s", error->message, log)
                                            : status;
 }

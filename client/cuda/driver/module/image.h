@@ -16,11 +16,12 @@ typedef struct tk_jit_options {
 void **tk_jit_value(tk_jit_options jit, CUjit_option option);
 unsigned tk_jit_number(tk_jit_options jit, CUjit_option option);
 
-/* Parts to link into one module. It owns copies of them, and starts as {0}. */
+/* Parts to link into one module. It starts as {0}, and owns copies of them. */
 typedef struct tk_image {
     tk_arena arena;
     TK_LIST(tk_view) parts; /* each PTX, a cubin or a fat binary */
     bool is_prelinked;      /* the first part is what nvlink made of the others */
+    bool is_preserved;      /* the caller keeps its fat binaries, so they need no copy */
     bool needs_device_runtime;
     bool is_final; /* a function that it leaves undefined is an error */
     unsigned max_registers;

@@ -192,7 +192,7 @@ static CUresult compile(build *job, const tk_image *image, tk_cuda_device *devic
                                   .log_context = &job->log};
     tk_cuda_wait_begin();
     tk_status status = tk_module_load_built(device->session, job->sources.items, job->sources.count,
-                                            &options, module, &error);
+                                            &options, image->is_final, module, &error);
     tk_cuda_wait_end();
     if (!status && image->is_final)
         status = check_complete(*module, &error);

@@ -17,9 +17,10 @@ struct CUkern_st {
     _Atomic CUfunction latest; /* saves launches the search */
 };
 
-static CUresult load(CUlibrary *library, const void *data, const char *path, tk_jit_options jit)
+static CUresult load(CUlibrary *library, const void *data, const char *path, tk_jit_options jit,
+                     bool is_preserved)
 {
-    tk_image image = {0};
+    tk_image image = {.is_preserved = is_preserved};
     CUresult result = library ? tk_cuda_ready() : CUDA_ERROR_INVALID_VALUE;
     if (!result)
         result = tk_image_configure(&image, jit);
@@ -36,12 +37,14 @@ static CUresult load(CUlibrary *library, const void *data, const char *path, tk_
     return CUDA_SUCCESS;
 }
 
-/* The library's own options only promise things that make no difference to a copy. */
 CUresult cuLibraryLoadData(CUlibrary *library, const void *data, CUjit_option *options,
-                           void **values, unsigned count, CUlibraryOption *own_options TK_UNUSED,
-                           void **own_values TK_UNUSED, unsigned own_count TK_UNUSED)
+                           void **values, unsigned count, CUlibraryOption *own_options,
+                           void **own_values, unsigned own_count)
 {
-    return load(library, data, NULL, (tk_jit_options){count, options, values});
+    bool is_preserved = false;
+    for (unsigned i = 0; own_options && own_values && i < own_count; i++)
+        is_preserved |= own_options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && own_values[i];
+    return load(library, data, NULL, (tk_jit_options){count, options, values}, is_preserved);
 }
 
 CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *options,
@@ -49,7 +52,7 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_optio
                                CUlibraryOption *own_options TK_UNUSED, void **own_values TK_UNUSED,
                                unsigned own_count TK_UNUSED)
 {
-    return load(library, NULL, path, (tk_jit_options){count, options, values});
+    return load(library, NULL, path, (tk_jit_options){count, options, values}, false);
 }
 
 static CUresult check(const void *handle, tk_tag tag)
