@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 
 enum {
-    TK_CPU_ABI_VERSION = 1, /* of this file, and of what the code generator means by it */
+    TK_CPU_ABI_VERSION = 2, /* of this file, and of what the code generator means by it */
     TK_WARP_SIZE = 32,
     TK_CPU_RECURSION_STACK_BYTES = 256 << 10, /* for each lane; untouched pages cost nothing */
     TK_CPU_MAX_THREADS = 1024,                /* in a block; these three are TK_CPU_ARCH's */
@@ -104,7 +104,7 @@ typedef struct tk_cpu_matrix_operation {
 /*
  * What code asks of the driver. `lanes` are the calling threads, a bit for each lane of the warp.
  *
- * The first five may wait. If the fiber has other lanes, which stand elsewhere in the code, it is
+ * The first six may wait. If the fiber has other lanes, which stand elsewhere in the code, it is
  * then split in two so that they can go on: the call returns once in each part, and the code must
  * forget every lane that is no longer in the fiber's `lanes`.
  */
@@ -117,6 +117,8 @@ typedef struct tk_cpu_services {
     /* Waits for the rest of the warp to stop, and returns the lanes that stopped at this site. */
     uint32_t (*converge)(tk_cpu_fiber *, uint32_t lanes, uint32_t site);
     void (*yield)(tk_cpu_fiber *, uint32_t lanes);
+    /* Yields only to the threads of its own block, which go on in order of their numbers. */
+    void (*line_up)(tk_cpu_fiber *, uint32_t lanes);
     /* `words` holds the operands and gets the results, each with a word for each fiber's lane. */
     void (*matrix)(tk_cpu_fiber *, uint32_t lanes, const tk_cpu_matrix_operation *,
                    uint32_t *words);

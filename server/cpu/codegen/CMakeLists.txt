@@ -2,6 +2,7 @@ add_library(tk_cpu_codegen STATIC
   build.c
   kernel.c
   analysis/block_order.c
+  analysis/broadcasts.c
   analysis/cfg.c
   analysis/cost.c
   analysis/divergence.c

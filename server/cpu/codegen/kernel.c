@@ -95,6 +95,8 @@ static void emit_contents(tk_emitter *e)
         bool is_copied = steps[first].has_unmasked_copy && !LLVMIsConstant(e->mask);
         (is_copied ? emit_unmasked_and_masked : emit_steps)(e, first, end,
                                                             tk_prefetch_sites_used(e));
+        if (steps[end - 1].lines_up)
+            tk_line_up(e);
     }
 }
 

@@ -18,6 +18,7 @@ typedef struct tk_cfg_step {
     tk_numbers reads, writes;
     bool
         has_unmasked_copy; /* strategy.c: its run is emitted again, for when every lane is active */
+    bool lines_up;         /* broadcasts.c: after it, the block's other threads get to catch up */
 } tk_cfg_step;
 
 typedef struct tk_basic_block {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "server/cpu/codegen/analysis/block_order.h"
+#include "server/cpu/codegen/analysis/broadcasts.h"
 #include "server/cpu/codegen/analysis/cost.h"
 #include "server/cpu/codegen/analysis/divergence.h"
 #include "server/cpu/codegen/analysis/schedule.h"
@@ -208,6 +209,8 @@ static tk_status analyse(tk_kernel_plan *plan, tk_error *error)
     if (status)
         return status;
     choose_rows(plan);
+    for (size_t i = 0; i < plan->cfgs.count; i++)
+        tk_find_racing_broadcasts(plan->arena, &plan->cfgs.items[i]);
     plan->header.version = TK_CPU_ABI_VERSION;
     plan->header.schedule = tk_choose_schedule(plan->cfgs);
     plan->header.flushes =

@@ -42,7 +42,8 @@ static bool needs_scheduler(const tk_cfg *cfg, const tk_cfg_step *step)
 {
     const tk_ptx_operand *id = step->ptx->operands;
     bool is_plain = step->ptx->operand_count == 1 && id->kind == TK_PTX_INTEGER && id->value == 0;
-    return (is_barrier(cfg, step) && !is_plain) || tk_ptx_does(step->ptx, TK_PTX_RETURNS);
+    return (is_barrier(cfg, step) && !is_plain) || step->lines_up ||
+           tk_ptx_does(step->ptx, TK_PTX_RETURNS);
 }
 
 bool tk_needs_warp(TK_UNUSED const tk_cfg *cfg, const tk_cfg_step *step)

@@ -2,6 +2,8 @@
 #ifndef TK_SERVER_CPU_CODEGEN_ANALYSIS_SET_H
 #define TK_SERVER_CPU_CODEGEN_ANALYSIS_SET_H
 
+#include <string.h>
+
 #include "base/arena.h"
 
 #define TK_NONE UINT32_MAX
@@ -14,6 +16,11 @@ typedef struct tk_set {
 static inline tk_set tk_set_create(tk_arena *arena, size_t limit)
 {
     return (tk_set){tk_arena_alloc(arena, limit / 64 + 1, sizeof(uint64_t)), limit / 64 + 1};
+}
+
+static inline void tk_set_clear(tk_set set)
+{
+    memset(set.words, 0, set.word_count * sizeof *set.words);
 }
 
 /* A set that was never created is empty. */

@@ -33,7 +33,8 @@ uint32_t tk_end_of_run(const tk_cfg *cfg, const tk_basic_block *block, uint32_t 
 {
     uint32_t end = first;
     while (end < block->end && tk_is_thread_private(&cfg->steps[end]))
-        end++;
+        if (cfg->steps[end++].lines_up)
+            break;
     return TK_MAX(end, first + 1);
 }
 

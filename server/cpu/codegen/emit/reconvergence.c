@@ -165,6 +165,13 @@ static void yield_if_stuck(tk_emitter *e)
     ir_end_if(e, &fork);
 }
 
+void tk_line_up(tk_emitter *e)
+{
+    tk_before_waiting(e);
+    TK_SERVICE(e, line_up, e->nothing, tk_active_bits(e));
+    tk_after_waiting(e);
+}
+
 /* LLVM sees paths that skip a definition and reach its use, and would carry it round the loop. */
 static void forget_dead_registers(tk_emitter *e, uint32_t head, uint32_t latch)
 {

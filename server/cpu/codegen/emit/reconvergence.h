@@ -18,6 +18,9 @@ void tk_before_waiting(tk_emitter *e);
 void tk_after_waiting(tk_emitter *e);
 ir_value tk_lanes_in_fiber(tk_emitter *e, ir_value mask); /* less any lanes that were split off */
 
+/* Lets the block's other threads run until they wait too. */
+void tk_line_up(tk_emitter *e);
+
 /* For narrow code: waits for the rest of the warp, and gives the lanes that came here. */
 ir_value tk_converge(tk_emitter *e);
 

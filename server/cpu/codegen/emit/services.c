@@ -49,7 +49,8 @@ static void tell_directly(tk_emitter *e, ir_value fiber, tk_debug_event event, i
 static bool waits(size_t service)
 {
     return service == SERVICE(barrier) || service == SERVICE(exchange) ||
-           service == SERVICE(converge) || service == SERVICE(yield) || service == SERVICE(matrix);
+           service == SERVICE(converge) || service == SERVICE(yield) ||
+           service == SERVICE(line_up) || service == SERVICE(matrix);
 }
 
 static ir_value describe_stop(tk_emitter *e, const ir_value *given)

@@ -103,6 +103,7 @@ const tk_cpu_services tk_services = {
     .exchange = tk_serve_exchange,
     .converge = tk_serve_convergence,
     .yield = tk_serve_yield,
+    .line_up = tk_serve_line_up,
     .matrix = tk_serve_matrix,
     .arrive = tk_serve_arrival,
     .exit = tk_serve_exit,

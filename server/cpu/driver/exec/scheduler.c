@@ -181,10 +181,10 @@ void tk_serve_yield(tk_cpu_fiber *fiber, uint32_t lanes)
         suspend(fiber, TK_YIELDED, 0);
 }
 
-void tk_scheduler_line_up(tk_cpu_fiber *fiber)
+void tk_serve_line_up(tk_cpu_fiber *fiber, uint32_t lanes)
 {
     scheduler_of(fiber)->is_lining_up = true;
-    tk_serve_yield(fiber, fiber->lanes);
+    tk_serve_yield(fiber, lanes);
 }
 
 /* The host's side */

@@ -21,10 +21,8 @@ void tk_serve_arrival(tk_cpu_fiber *fiber, uint32_t lanes, uint32_t id, uint32_t
 uint32_t tk_serve_exchange(tk_cpu_fiber *fiber, uint32_t lanes, uint32_t members);
 uint32_t tk_serve_convergence(tk_cpu_fiber *fiber, uint32_t lanes, uint32_t site);
 void tk_serve_yield(tk_cpu_fiber *fiber, uint32_t lanes);
+void tk_serve_line_up(tk_cpu_fiber *fiber, uint32_t lanes);
 void tk_serve_exit(tk_cpu_fiber *fiber, uint32_t lanes);
-
-/* Yields only so that threads go on in order of their numbers: no other block gets a turn. */
-void tk_scheduler_line_up(tk_cpu_fiber *fiber);
 
 /* Where the lanes of the fiber's warp gather the operands of a matrix instruction. */
 uint32_t (*tk_scheduler_matrix_words(const tk_cpu_fiber *fiber))[TK_WARP_SIZE];

@@ -211,7 +211,7 @@ static uint32_t on_waiting(tk_cpu_fiber *fiber, const tk_debug_stop *given)
 
 static uint32_t on_lining_up(tk_cpu_fiber *fiber, TK_UNUSED const tk_debug_stop *given)
 {
-    tk_scheduler_line_up(fiber);
+    tk_serve_line_up(fiber, fiber->lanes);
     return 0;
 }
 
