@@ -20,7 +20,7 @@ set(TELEKERN_PYTHON_FOLDER lib/python3/dist-packages)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
-if(NOT TELEKERN_CLIENT_ONLY)
+if(has_drop_in OR NOT TELEKERN_CLIENT_ONLY)
   include(cmake/Calls.cmake)
 endif()
 

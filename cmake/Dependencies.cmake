@@ -31,20 +31,30 @@ if(NOT DEFINED TELEKERN_PYTHON)
   tk_find_python_with_cffi()
 endif()
 
+# A client alone gets the drop-in if what that needs is here, and else does without.
 if(TELEKERN_CLIENT_ONLY)
-  return()
+  set(for_server "")
+else()
+  set(for_server REQUIRED)
 endif()
-
-pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.0)
+pkg_check_modules(ELF ${for_server} IMPORTED_TARGET libelf)
+pkg_check_modules(LZ4 ${for_server} IMPORTED_TARGET liblz4)
+pkg_check_modules(ZSTD ${for_server} IMPORTED_TARGET libzstd)
 
 # Only the toolkit's headers are needed to build: its libraries are loaded at run time.
 find_path(TELEKERN_CUDA_ROOT include/cudaTypedefs.h
           HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda /usr
-          NO_DEFAULT_PATH REQUIRED DOC "The CUDA toolkit's folder")
+          NO_DEFAULT_PATH ${for_server} DOC "The CUDA toolkit's folder")
+
+# The drop-in libraries take their entry points from the headers of CUDA 13.
+if(TELEKERN_CUDA_ROOT AND ELF_FOUND AND LZ4_FOUND AND ZSTD_FOUND
+   AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  file(STRINGS ${TELEKERN_CUDA_ROOT}/include/cuda.h has_drop_in REGEX "^#define CUDA_VERSION 13")
+endif()
+if(TELEKERN_CLIENT_ONLY AND NOT has_drop_in)
+  return()
+endif()
+
 add_library(cuda_headers INTERFACE IMPORTED)
 target_include_directories(cuda_headers INTERFACE ${TELEKERN_CUDA_ROOT}/include)
 
@@ -58,6 +68,14 @@ else()
   message(WARNING "There is no nvml.h: the server will not see other programs on its GPUs, and "
                   "the drop-in will have no NVML")
 endif()
+
+if(TELEKERN_CLIENT_ONLY)
+  return()
+endif()
+
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.0)
 
 if(TELEKERN_LLVM)
   find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)

@@ -1,6 +1,4 @@
 # The drop-in libcuda and libcudart, in a folder that only `telekern exec` puts on the path.
-pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
-
 add_library(tk_cuda_images STATIC cubin_ptx.c elf_file.c fatbin.c)
 target_link_libraries(tk_cuda_images PUBLIC tk_base PkgConfig::ZSTD PkgConfig::LZ4 PkgConfig::ELF)
 

@@ -7,6 +7,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/common/console.h"
 #include "client/cli/common/interrupt.h"
+#include "client/lib/drop_in.h"
 
 static tk_status announce(const tk_connection *connection, tk_error *error)
 {
@@ -26,6 +27,7 @@ static void interrupt(void *server)
 static tk_status serve(tk_invocation *call, tk_error *error)
 {
     tk_node_server server = {0};
+    tk_drop_in_leave_paths(); /* a script that `exec` runs may have started this */
     tk_status status = tk_node_server_start(&server, call->settings, error);
     if (status)
         return status;
