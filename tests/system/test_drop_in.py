@@ -30,11 +30,14 @@ TELEKERNS_OWN = {
     "test_peer_copy_needs_real_contexts",
 }
 DRIVER_PROGRAM = BUILD / "tests/bin/system_driver_api"
+STATIC = "-cudart static"  # as nvcc does by itself
 ONLY_PTX = "-gencode arch=compute_75,code=compute_75"
 
 
 def run_case(cli, case, *options, flags="", status=0):
-    result = cli("exec", *options, "--", nvcc("runtime.cu", flags), case, status=status)
+    result = cli(
+        "exec", *options, "--", nvcc("runtime.cu", f"{STATIC} {flags}"), case, status=status
+    )
     assert ("passed\n" in result.out) == (status == 0)
     return result
 
@@ -51,7 +54,7 @@ def test_runtime(on_device, case):
 
 @pytest.mark.parametrize("case", RUNTIME_CASES)
 def test_runtime_on_nvidias_libraries(on_gpu, case):
-    assert natively(on_gpu, nvcc("runtime.cu"), case).out.endswith("passed\n")
+    assert natively(on_gpu, nvcc("runtime.cu", STATIC), case).out.endswith("passed\n")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +95,10 @@ def test_driver_on_nvidias_libraries(on_gpu, case):
 
 @pytest.mark.soak
 def test_thrust(on_device):
-    assert on_device("exec", "--", nvcc("thrust.cu", ONLY_PTX)).out == "sorted 1, summed 1\n"
+    assert (
+        on_device("exec", "--", nvcc("thrust.cu", f"{STATIC} {ONLY_PTX}")).out
+        == "sorted 1, summed 1\n"
+    )
 
 
 def test_default_stream_per_thread(on_device):
@@ -130,7 +136,7 @@ def test_kernels_use_registered_memory_on_the_node(on_device):
 
 def test_debugger_attaches_to_a_running_program(start_node):
     node = start_node()
-    words = "exec", "--", nvcc("waiting.cu", f"-G {ONLY_PTX}")
+    words = "exec", "--", nvcc("waiting.cu", f"-G {STATIC} {ONLY_PTX}")
     program = node.admin.using(TELEKERN_CARRIER=None).start(*words, stdin=subprocess.PIPE)
     node.cleanup.callback(program.kill)
     assert program.stdout.readline() == "1\n"
@@ -195,7 +201,6 @@ def test_second_run_compiles_nothing(on_cpu, fresh):
         ("caller.cu", "-DWHOLE --compress-mode=none"),
         ("caller.cu", "-DWHOLE --compress-mode=speed"),
         ("caller.cu", "-DWHOLE -G"),
-        ("caller.cu", "-DWHOLE -cudart static"),
         ("caller.cu", "-DWHOLE -Xlinker --disable-new-dtags,-rpath,{toolkit}"),
         ("caller.cu callee.cu", "-rdc=true"),
     ],

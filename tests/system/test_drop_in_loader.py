@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from drop_in import LIBRARIES, PROGRAMS, TOOLKIT_LIBRARIES, needs_drop_in, nvcc
+from drop_in import CLIENTS_PYTHON, LIBRARIES, PROGRAMS, TOOLKIT_LIBRARIES, needs_drop_in, nvcc
 from harness import BUILD, Telekern, lacking
 
 pytestmark = needs_drop_in
@@ -272,9 +272,14 @@ def test_stripped_wheel_is_not_told_to_relink(shop):
     assert "nvcc" not in error
 
 
+def idle_library(name):
+    """The command that makes one with a kernel, which no constructor launches."""
+    code = nvcc("caller.cu", "-DWHOLE -c -Xcompiler -fPIC -cudart none")
+    return f'g++ -shared {shlex.quote(str(code))} "$STATIC" -o {name}'
+
+
 def test_stripped_runtime_that_is_not_used_is_not_mentioned(shop):
-    idle = nvcc("caller.cu", "-DWHOLE -shared -Xcompiler -fPIC -cudart static")
-    shop.shell(f"strip {shlex.quote(str(idle))} -o libidle.so")
+    shop.shell(f"{idle_library('libidle.so')} -s")
     shop.program("-Wl,--no-as-needed ./libidle.so")
     assert shop.passes("./app") == RIGHT
 
@@ -352,6 +357,15 @@ def test_under_gdb(shop):
     assert "in product(int, int)" in out and RIGHT in out and "exited normally" in out
 
 
+def test_under_valgrind(shop):
+    """Before 3.20 it also reports how the dynamic linker reads $ORIGIN in any dlopen."""
+    if not shutil.which("valgrind"):
+        pytest.skip("needs valgrind")
+    shop.shell('gcc "$HOST" $PART "$SHARED" -lstdc++ -o app')
+    result = shop.run("valgrind", "-q", "./app", status=4)  # its own code is writable
+    assert (result.out, result.err) == (RIGHT, "")
+
+
 def in_python(shop, script, status=0):
     path = {"PYTHONPATH": BUILD / "lib/python3/dist-packages"}
     script = f"import ctypes, os, subprocess, telekern\n{script}"
@@ -379,10 +393,11 @@ subprocess.run("./app", env=os.environ.copy(), check=True)
     assert shop.passes(sys.executable, "-c", script, PYTHONPATH=path) == RIGHT
 
 
-@pytest.mark.parametrize("early", ["decoy.so", "runtime.so"])
+@pytest.mark.parametrize("early", ["decoy.so", "static.so", "runtime.so"])
 def test_too_late_to_switch_on(shop, early):
     shop.cli.write("decoy.c", "int cuInit(void) { return 999; }")
     shop.shell('gcc -shared decoy.c -Wl,-soname,libcuda.so.1 -o decoy.so; cp "$SHARED" runtime.so')
+    shop.shell(idle_library("static.so"))
     script = f"""
 ctypes.CDLL("./{early}")
 try:
@@ -392,3 +407,21 @@ except telekern.Error as error:
 """
     out = in_python(shop, script).out
     assert out.startswith(f"./{early} has already brought") and out.endswith(" None\n")
+
+
+@pytest.mark.parametrize(
+    ("when", "per_thread"), [(None, 0), (None, 1), ("before", 0), ("after", 0)]
+)
+def test_runtime_of_cuda_bindings(shop, when, per_thread):
+    if not CLIENTS_PYTHON.exists():
+        lacking(f"needs {CLIENTS_PYTHON}: see docs/drop-in.md")
+    cli = shop.cli.using(
+        PYTHONPATH=BUILD / "lib/python3/dist-packages",
+        CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread,
+    )
+    script = PROGRAMS / "loading/bindings.py"
+    if when:
+        result = cli(script, when, program=CLIENTS_PYTHON)
+    else:
+        result = cli("exec", "--", CLIENTS_PYTHON, script)
+    assert (result.out, result.err) == (f"[7, 7, 7, 7] True 32 {not per_thread}\n", "")

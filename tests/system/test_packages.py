@@ -66,7 +66,7 @@ def test_nvidias_wheels_serve_as_the_toolkit(folder, unpacked):
         shell.environment |= {"CUDA_HOME": str(wheels), "LIBRARY_PATH": ""}
         assert str(wheels) in shell("telekern doctor")
         assert shell("telekern run whole.cu -n 4 -- out:-:i32:4") == "0 2 4 6\n"
-        shell('"$CUDA_HOME"/bin/nvcc -cudart shared whole.cu')
+        shell('"$CUDA_HOME"/bin/nvcc whole.cu')
         assert shell("telekern exec -- ./a.out") == "6\n"
 
 

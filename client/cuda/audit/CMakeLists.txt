@@ -4,6 +4,7 @@ add_library(telekern_audit MODULE
   audit.c
   checkers.c
   compilers.c
+  cython.c
   imports.c
   names.c
   object.c

@@ -3,6 +3,7 @@
 #define TK_CUDA_AUDIT_ADOPT_H
 
 #include "client/cuda/audit/compilers.h"
+#include "client/cuda/audit/cython.h"
 #include "client/cuda/audit/redirect.h"
 
 #define TK_AUDIT_EXPORTED __attribute__((visibility("default")))
@@ -11,6 +12,7 @@
 static inline void tk_adopt(const tk_object *object)
 {
     tk_redirect_runtime(object);
+    tk_watch_cython_runtime(object);
     tk_wrap_compiler_library(object);
 }
 

@@ -11,8 +11,7 @@
 
 static const struct link_map *own_map;
 
-/* It is too late to keep it from being loaded, so what is looked up in it becomes ours, or absent.
- */
+/* It has been loaded after all, so what is looked up in it becomes ours, or absent. */
 static void hollow_out(const tk_object *object, const tk_replacement *ours)
 {
     tk_mapping file = tk_object_map(object);
@@ -31,7 +30,9 @@ static void hollow_out(const tk_object *object, const tk_replacement *ours)
 static const tk_replacement *rival_of(const tk_object *object)
 {
     const tk_replacement *ours = tk_replacement_for(object->soname);
-    return ours && ours->stem && !tk_program_is_ours(object->path) ? ours : NULL;
+    char path[PATH_MAX];
+    bool is_rival = ours && ours->stem && !tk_program_is_ours(object->path);
+    return is_rival && tk_program_locate(ours->file, path) ? ours : NULL;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
@@ -53,7 +54,10 @@ void __gmon_start__(void)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* Takes this library's handle. Returns NULL, or the path of an object that came too early. */
+/*
+ * Takes this library's handle. Returns NULL, or the path of an object that came too early. Even an
+ * idle runtime counts: whatever loaded it has looked for a driver too, and remembers the answer.
+ */
 TK_AUDIT_EXPORTED const char *tk_audit_attach(const struct link_map *handle);
 const char *tk_audit_attach(const struct link_map *handle)
 {
@@ -66,6 +70,17 @@ const char *tk_audit_attach(const struct link_map *handle)
         if (rival_of(&object) || tk_holds_runtime(&object))
             return tk_object_path(&object);
     }
+    for (const struct link_map *each = tk_program_objects(); each; each = each->l_next) {
+        tk_object object = tk_object_of(each);
+        tk_wrap_compiler_library(&object);
+    }
     own_map = handle;
     return NULL;
+}
+
+/* For a cyruntime that had been imported by then. */
+TK_AUDIT_EXPORTED void tk_audit_attach_cython(void *module);
+void tk_audit_attach_cython(void *module)
+{
+    tk_redirect_cython_runtime(module);
 }

@@ -39,8 +39,7 @@ bool tk_program_is_ours(const char *path)
     return tk_after(path, folder);
 }
 
-/* Stops at libc or libdl, which come before any object that another thread could be closing. */
-static void *c_function(const char *name)
+void *tk_program_symbol(const char *name)
 {
     void *found = NULL;
     for (const struct link_map *each = first_object; each && !found; each = each->l_next) {
@@ -53,8 +52,8 @@ static void *c_function(const char *name)
 /* dlopen would load it into its caller's namespace, which is the auditor's. */
 static const struct link_map *load(const char *library)
 {
-    void *(*open_in)(Lmid_t, const char *, int) = c_function("dlmopen");
-    char *(*last_failure)(void) = c_function("dlerror");
+    void *(*open_in)(Lmid_t, const char *, int) = tk_program_symbol("dlmopen");
+    char *(*last_failure)(void) = tk_program_symbol("dlerror");
     char path[PATH_MAX];
     tk_program_locate(library, path);
     const struct link_map *map = open_in ? open_in(LM_ID_BASE, path, RTLD_NOW) : NULL;

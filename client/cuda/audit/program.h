@@ -23,8 +23,15 @@ bool tk_program_locate(const char *library, char path[PATH_MAX]);
 bool tk_program_is_ours(const char *path);
 
 /*
- * Loads one of them, unless that has been done, and finds a name in it. NULL if it lacks the name.
- * If it cannot be loaded, the process ends with the reason. Not for use before constructors run.
+ * The first definition in the program's namespace, or NULL. It takes no lock, so it is for names of
+ * libc and Python, which come before any object that another thread could be closing.
+ */
+void *tk_program_symbol(const char *name);
+
+/*
+ * Loads one of our libraries, unless that has been done, and finds a name in it. NULL if it lacks
+ * the name. If it cannot be loaded, the process ends with the reason. Not for use before
+ * constructors run.
  */
 void *tk_program_lookup(const char *library, const char *name);
 

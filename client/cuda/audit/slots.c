@@ -1,5 +1,8 @@
 #include "client/cuda/audit/slots.h"
 
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
 #include "client/cuda/audit/program.h"
 
 /* The driver and two runtimes have some 1,700 functions, with names of up to 60 letters. */
@@ -78,7 +81,7 @@ __asm__(".pushsection .text\n"
         ".popsection");
 /* clang-format on */
 
-static slot *slot_for(const char *library, const char *name, size_t length)
+static slot *find_or_add(const char *library, const char *name, size_t length)
 {
     /* Open addressing, in a table of indexes so that the slots in use stay on few pages. */
     static uint16_t numbers[2 * SLOT_LIMIT];
@@ -101,6 +104,16 @@ static slot *slot_for(const char *library, const char *name, size_t length)
     made->library = library;
     memcpy(made->name, name, length);
     return made;
+}
+
+static slot *slot_for(const char *library, const char *name, size_t length)
+{
+    static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_taken))
+        tk_syscall(SYS_sched_yield, 0, 0, 0, 0, 0);
+    slot *found = find_or_add(library, name, length);
+    atomic_flag_clear(&is_taken);
+    return found;
 }
 
 bool tk_write_jump(void *code, const char *library, const char *name, size_t length)

@@ -19,7 +19,6 @@ static inline bool tk_has_room_for_jump(const Elf64_Sym *function)
 /*
  * Writes code that continues in a library's function, or in its refusal of that name. `library`
  * must last. False if there are too many names, or this is too long.
- * The caller holds the dynamic linker's lock.
  */
 bool tk_write_jump(void *code, const char *library, const char *name, size_t length);
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from pathlib import Path
 
 from ._native import PREFIX, call, lib
@@ -22,7 +23,7 @@ def _is_under_exec() -> bool:
 
 
 def _attach() -> None:
-    audit = ctypes.CDLL(str(_AUDIT), ctypes.RTLD_GLOBAL)
+    audit = ctypes.PyDLL(str(_AUDIT), ctypes.RTLD_GLOBAL)
     audit.tk_audit_attach.restype = ctypes.c_char_p
     if early := audit.tk_audit_attach(ctypes.c_void_p(audit._handle)):
         raise error_for(
@@ -30,6 +31,8 @@ def _attach() -> None:
             f"{os.fsdecode(early)} has already brought NVIDIA's CUDA into this process: call "
             "telekern.drop_in() before importing what uses CUDA, or use 'telekern exec'",
         )
+    if bindings := sys.modules.get("cuda.bindings.cyruntime"):
+        audit.tk_audit_attach_cython(ctypes.py_object(bindings))
 
 
 def _pass_on_to_children() -> None:
