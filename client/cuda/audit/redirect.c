@@ -11,6 +11,9 @@
 #include "client/cuda/audit/program.h"
 #include "client/cuda/audit/slots.h"
 
+/* How much of a function may be overwritten. */
+#define REACH (2 * TK_FUNCTION_ALIGNMENT)
+
 /*
  * Every runtime has these, and a tool that wraps some of its functions does not. The first and the
  * last are the ends of the public functions in every release from 12.0 to 13.5.
@@ -69,7 +72,7 @@ static runtime find_runtime(tk_mapping file, uint32_t table_type)
             if (is_called(name, length, landmarks[k])) {
                 seen |= 1U << k;
                 found.start = TK_MIN(found.start, symbol->st_value);
-                found.end = TK_MAX(found.end, symbol->st_value + TK_FUNCTION_ALIGNMENT);
+                found.end = TK_MAX(found.end, symbol->st_value + REACH);
             }
         }
         for (size_t k = 0; length && k < version; k++) {
@@ -82,20 +85,41 @@ static runtime find_runtime(tk_mapping file, uint32_t table_type)
     return found;
 }
 
+/*
+ * A debugger may have set a breakpoint already, at the entry or 4 bytes on, and will put the old
+ * byte back. So where there is room, the first instruction stays and is undone, and the jump lies
+ * beyond.
+ */
+static uint8_t *clear_of_breakpoints(uint8_t *entry, size_t size)
+{
+    enum {
+        PUSH_RBP = 0x55,
+        POP_RBP = 0x5d,
+        BREAKPOINT = 0xcc,
+        SHORT_JUMP = 0xeb
+    };
+    if (size < REACH || (*entry != PUSH_RBP && *entry != BREAKPOINT))
+        return entry;
+    memcpy(entry + 1, (uint8_t[]){POP_RBP, SHORT_JUMP, TK_FUNCTION_ALIGNMENT - 4}, 3);
+    return entry + TK_FUNCTION_ALIGNMENT;
+}
+
 /* Returns the name of a function that it could not redirect, or NULL. */
 static const char *write_jumps(const runtime *found, uintptr_t base)
 {
     for (size_t i = 0; i < found->table.count; i++) {
         const Elf64_Sym *symbol = &found->table.symbols[i];
-        if (symbol->st_value < found->start ||
-            symbol->st_value > found->end - TK_FUNCTION_ALIGNMENT)
+        if (symbol->st_value < found->start || symbol->st_value > found->end - REACH)
             continue;
         const char *name = tk_function_name(&found->table, symbol);
         size_t length = public_length(name);
-        void *entry = (void *)(base + symbol->st_value);
-        if (length &&
-            !(tk_has_room_for_jump(symbol) && tk_write_jump(entry, found->library, name, length)))
+        if (!length)
+            continue;
+        uint8_t *code = (uint8_t *)(base + symbol->st_value);
+        uint8_t jump[TK_JUMP_SIZE];
+        if (!tk_has_room_for_jump(symbol) || !tk_write_jump(jump, found->library, name, length))
             return name;
+        memcpy(clear_of_breakpoints(code, symbol->st_size), jump, sizeof jump);
     }
     return NULL;
 }
