@@ -264,6 +264,12 @@ def test_unreachable_runtime_fails_the_run(shop, change):
     assert "./app holds a copy" in error and "unstripped" in error and "-cudart shared" in error
 
 
+def test_child_that_has_lost_the_audit_library(shop):
+    shop.program()
+    error = shop.run("env", "-u", "LD_AUDIT", "./app", status=1).err
+    assert "lacks the LD_AUDIT" in error and "stripped" not in error
+
+
 def test_stripped_wheel_is_not_told_to_relink(shop):
     shop.library()
     shop.shell("mkdir site-packages; strip part.so -o site-packages/part.so")
@@ -352,8 +358,9 @@ def test_programs_own_race_is_still_reported(shop):
 
 def test_under_gdb(shop):
     shop.program()
-    script = "-ex=break part", "-ex=run", "-ex=break cudaFree", "-ex=continue", "-ex=bt", "-ex=d"
-    out = shop.run("gdb", "-batch", "-nx", *script, "-ex=continue", "./app").out
+    breaks = [f"-ex=tbreak {name}" for name in ("cudaMalloc", "cudaMemcpy", "cudaFree", "part")]
+    script = *breaks, "-ex=run", "-ex=bt", *4 * ["-ex=continue"]
+    out = shop.run("gdb", "-batch", "-nx", *script, "./app").out
     assert "in product(int, int)" in out and RIGHT in out and "exited normally" in out
 
 

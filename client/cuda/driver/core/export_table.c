@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "client/cuda/dropped_work.h"
 #include "client/cuda/elf_file.h"
+#include "client/lib/drop_in_files.h"
 
 #define COMPILERS "libnvrtc* libnvJitLink*"
 #define NVIDIAS_LIBRARIES                                                                       \
@@ -71,15 +72,34 @@ static void refuse_library(const char *path)
         fail_the_run(path);
 }
 
+static bool is_audited(void)
+{
+    tk_bytes maps = {0};
+    bool is_found = tk_file_read("/proc/self/maps", TK_GIB, &maps, NULL) != TK_OK ||
+                    strstr(tk_bytes_text(&maps), TK_DROP_IN_AUDIT);
+    tk_bytes_free(&maps);
+    return is_found;
+}
+
+static const char *remedy_for_stripped(const char *path)
+{
+    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/")
+               ? "Another build of the package, such as conda-forge's, may do without"
+               : "If you build it, leave it unstripped ('strip -g' is fine) or link it with "
+                 "'nvcc -cudart shared'";
+}
+
 static void refuse_runtime(const char *path, bool is_program)
 {
-    bool is_in_wheel = strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
-    tk_cuda_say("%s holds a copy of the CUDA runtime that is stripped of its symbols or older than "
-                "CUDA 12, so its calls fail. %s; or, " NATIVE,
-                path,
-                is_in_wheel ? "Another build of the package, such as conda-forge's, may do without"
-                            : "If you build it, leave it unstripped ('strip -g' is fine) or link "
-                              "it with 'nvcc -cudart shared'");
+    if (is_audited())
+        tk_cuda_say("%s holds a copy of the CUDA runtime that is stripped of its symbols or older "
+                    "than CUDA 12, so its calls fail. %s; or, " NATIVE,
+                    path, remedy_for_stripped(path));
+    else
+        tk_cuda_say("%s holds a copy of the CUDA runtime, whose calls fail since this process "
+                    "lacks the LD_AUDIT that 'telekern exec' sets on x86-64. Have whatever starts "
+                    "it pass that variable on",
+                    path);
     if (is_program || file_has(path, has_kernels)) /* else it only hands its callers the errors */
         fail_the_run(path);
 }
