@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from contextlib import contextmanager
 
+from drop_in import LIBRARIES, nvcc
 from harness import BUILD, ROOT, clean_environment, lacking
 
 SAXPY = "-n 4 -- 4 2.5 iota:f32:4 out:-:f32:4"
@@ -57,6 +58,16 @@ def assert_runs_kernels(shell):
     example = '"$P"/share/doc/telekern/examples/saxpy.cu'
     assert shell(f"telekern run {example} {SAXPY}") == "0 2.5 5 7.5\n"
     assert_python_runs(shell, 'PYTHONPATH="$P"/lib/python3/dist-packages python3')
+    if LIBRARIES.exists():
+        assert_drop_in_runs(shell, "telekern", 'PYTHONPATH="$P"/lib/python3/dist-packages python3')
+
+
+def assert_drop_in_runs(shell, cli, python):
+    program = shlex.quote(str(nvcc("caller.cu", "-DWHOLE -cudart static")))
+    assert shell(f"{cli} exec -- {program}") == "cudaSuccess 42\n"
+    assert shell(f"{cli} exec -- nvidia-smi -L").startswith("GPU 0: ")
+    script = "import ctypes, telekern; telekern.drop_in(); ctypes.CDLL('libcudart.so.12')"
+    assert shell(f"{python} -c {shlex.quote(script)}") == ""
 
 
 def assert_python_runs(shell, python):

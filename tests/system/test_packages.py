@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT
-from installing import assert_python_runs, assert_runs_kernels, run, shell_for
+from installing import assert_drop_in_runs, assert_python_runs, assert_runs_kernels, run, shell_for
 
 pytestmark = [pytest.mark.packages, pytest.mark.timeout(1200)]
 
@@ -97,3 +97,4 @@ def test_pip_install(folder, unpacked, start_daemon, kind):
         named = f"PATH=/usr/bin:/bin TELEKERN_SERVER={start_daemon().connect}"
         assert_python_runs(shell, f"{named} {venv}/bin/python")
         assert "cpu:0" in shell(f"{named} {venv}/bin/telekern devices")
+        assert_drop_in_runs(shell, f"{named} {venv}/bin/telekern", f"{venv}/bin/python")
