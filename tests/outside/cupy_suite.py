@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from suite import Suite, files_in
 
-# These test CuPy's test helpers, or little but NVIDIA's libraries and several GPUs.
-LEFT_OUT = "testing_tests", "distributed_tests", "fft_tests", "fftpack_tests"
+# These test CuPy's test helpers, or little but NVIDIA's libraries, or they use the network.
+LEFT_OUT = r"(testing|distributed|fft|fftpack|tools)_tests|nccl|cutensor|cudnn|cublas|cusolver|cusparse"
 FOR_TESTS = ["ml_dtypes", "mpmath", "scipy"]
 
 
@@ -36,7 +37,7 @@ def parts(python: Path) -> dict[str, Path]:
     return {
         name: path
         for name, path in files_in(tests_folder(python)).items()
-        if name.startswith(("cupy_tests", "cupyx_tests")) and path.parent.name not in LEFT_OUT
+        if name.startswith(("cupy_tests", "cupyx_tests")) and not re.search(LEFT_OUT, name)
     }
 
 

@@ -254,6 +254,13 @@ def test_python_client(on_device, client):
     assert result.out == "0 2 4 6 8 10 12 14\n"
 
 
+def test_cupy_agrees_with_numpy(on_device):
+    cli = with_client(on_device, "cupy").using(CUPY_CACHE_DIR=on_device.folder)
+    for each in cli, from_afar(cli):
+        result = each("exec", "--", CLIENTS_PYTHON, PROGRAMS / "cupy_checks.py")
+        assert result.out == "7 passed\n" and "telekern" not in result.err
+
+
 def test_slice_of_numbas_own_tests(on_cpu):
     suite = [ROOT / "tests/outside/run.py", "numba-cuda", "test_debuginfo"]
     suite += ["--python", CLIENTS_PYTHON, "--folder", on_cpu.folder]

@@ -1,0 +1,69 @@
+"""One use of each way in which CuPy comes by a kernel, against NumPy. Prints what has passed."""
+
+import cupy as cp
+import cupyx
+import numpy as np
+from cupyx import jit
+from numpy.testing import assert_allclose, assert_array_equal
+
+host = np.random.default_rng(1).random(20_000, np.float32)
+x = cp.asarray(host)
+
+
+def elementwise():
+    assert_allclose(cp.sin(x).get(), np.sin(host), rtol=1e-5)
+
+
+def reduction_by_cub():
+    assert_allclose(x.sum().get(), host.sum(), rtol=1e-5)
+
+
+def sort_by_thrust():
+    assert_array_equal(cp.sort(x).get(), np.sort(host))
+
+
+def mask_and_scan():
+    assert_array_equal(x[x > 0.5].get(), host[host > 0.5])
+
+
+def fusion():
+    @cp.fuse
+    def fused(a):
+        return a * a + 1
+
+    assert_allclose(fused(x).get(), host * host + 1, rtol=1e-6)
+
+
+def python_kernel():
+    @jit.rawkernel()
+    def negate(a):
+        a[jit.grid(1)] *= -1
+
+    y = x.copy()
+    negate[200, 100](y)
+    assert_array_equal(y.get(), -host)
+
+
+def raw_kernel_on_a_stream():
+    source = 'extern "C" __global__ void twice(float *x) { x[threadIdx.x] *= 2; }'
+    pinned = cupyx.empty_pinned(64, np.float32)
+    with cp.cuda.Stream(non_blocking=True) as stream:
+        y = cp.asarray(host[:64])
+        cp.RawKernel(source, "twice")((1,), (64,), (y,))
+        y.get(out=pinned, blocking=False)
+        stream.record().synchronize()
+    assert_array_equal(pinned, 2 * host[:64])
+
+
+CHECKS = [
+    elementwise,
+    reduction_by_cub,
+    sort_by_thrust,
+    mask_and_scan,
+    fusion,
+    python_kernel,
+    raw_kernel_on_a_stream,
+]
+for check in CHECKS:
+    check()
+print(len(CHECKS), "passed")
