@@ -12,7 +12,9 @@ from tempfile import TemporaryDirectory
 from suite import Suite, files_in
 
 # These test CuPy's test helpers, or little but NVIDIA's libraries, or they use the network.
-LEFT_OUT = r"(testing|distributed|fft|fftpack|tools)_tests|nccl|cutensor|cudnn|cublas|cusolver|cusparse"
+LEFT_OUT = (
+    r"(testing|distributed|fft|fftpack|tools)_tests|nccl|cutensor|cudnn|cublas|cusolver|cusparse"
+)
 FOR_TESTS = ["ml_dtypes", "mpmath", "scipy"]
 
 
@@ -46,10 +48,20 @@ CURRENT = Suite(
     requirements=["cupy-cuda13x[ctk]==14.2.*", "cuda-toolkit[nvcc]", *FOR_TESTS],
     parts=parts,
     out_of_scope={
-        "one of NVIDIA's libraries": r"(?i)cu(blas|rand|fft|solver|sparse|tensor)\w*(error|_status)",
+        "an NVIDIA library": r"(?i)cu(blas|rand|fft|solver|sparse|tensor)\w*(error|_status)",
         "managed memory": r"cu(da)?(MemAlloc|Malloc)Managed",
+        "textures and surfaces": r"test_texture|texture_memory=True|MallocArray|Malloc3DArray",
+        "graphs": r"test_graph|BeginCapture",
+        "memory pools of its own": r"cudaMemPoolCreate",
     },
-    pytest_options=["-p", "cupy_plugin", "-m", "not slow and not multi_gpu", "-o", f"markers={MARKERS}"],
+    pytest_options=[
+        "-p",
+        "cupy_plugin",
+        "-m",
+        "not slow and not multi_gpu",
+        "-o",
+        f"markers={MARKERS}",
+    ],
     install_more=fetch_tests,
     parts_per_process=12,
 )

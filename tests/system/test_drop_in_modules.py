@@ -1,33 +1,16 @@
 """A program's own modules: what loading one costs, and who assembles it."""
 
-import random
 import re
 import subprocess
-import sys
 
 import pytest
-from drop_in import PROGRAMS, TOOLKIT, needs_drop_in, nvcc
+from drop_in import TOOLKIT, needs_drop_in, nvcc
 from gpu_host import first_gpu
+from ptx_modules import HEAD, large_module, load, run_steps, storing
 
 pytestmark = needs_drop_in
 
-HEAD = ".version 8.0\n.target sm_80\n.address_size 64\n"
 INVALID_PTX, UNSUPPORTED_PTX_VERSION = 218, 222
-
-
-def load(cli, text, *steps):
-    """See load_module.py."""
-    cli.write("module.ptx", text)
-    script = PROGRAMS / "load_module.py"
-    return cli("exec", "--", sys.executable, script, "module.ptx", *steps).json()
-
-
-def storing(name, body):
-    """A kernel whose result is what `body` leaves in %r."""
-    return (
-        f".visible .entry {name}(.param .u64 out) {{\n.reg .u64 %p; .reg .u32 %r;\n{body}\n"
-        "ld.param.u64 %p, [out]; st.global.u32 [%p], %r; ret; }\n"
-    )
 
 
 def many_kernels(flags=""):
@@ -38,12 +21,12 @@ def in_version(text, version):
     return re.sub(r"\.version \S+", f".version {version}", text)
 
 
-def assemble(cli, text, *options):
-    """The cubin, and hungry's registers and local memory, from ptxas alone."""
+def assemble(cli, text, *options, kernel="hungry"):
+    """The cubin, and a kernel's registers and local memory, from ptxas alone."""
     path = cli.write("own.ptx", text)
     command = [TOOLKIT / "bin/ptxas", "-v", *options, path, "-o", path.with_suffix(".cubin")]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    pattern = r"properties for hungry\s+(\d+) bytes stack.*?Used (\d+) registers"
+    pattern = rf"properties for {kernel}\s+(\d+) bytes stack.*?Used (\d+) registers"
     local, registers = re.search(pattern, report, re.S).groups()
     return path.with_suffix(".cubin").read_bytes(), [int(registers), int(local)]
 
@@ -78,9 +61,7 @@ def test_a_refusal_names_the_line_in_the_whole_module(on_cpu):
     text = HEAD.replace("80", "90a") + storing("good", "mov.u32 %r, 3; // }\n/* {\n */")
     text += storing("bad", "wgmma.fence.sync.aligned;")
     line = text[: text.index("wgmma")].count("\n") + 1
-    on_cpu.write("module.ptx", text)
-    script = PROGRAMS / "load_module.py"
-    result = on_cpu("exec", "--", sys.executable, script, "module.ptx", "run:good", "run:bad")
+    result = run_steps(on_cpu, text, "run:good", "run:bad")
     assert result.json()[0] == 3 and result.json()[1]["result"]
     assert f"PTX line {line}: wgmma" in result.err
 
@@ -118,6 +99,12 @@ def test_registers_in_ptx_that_is_newer_than_ptxas(on_cpu):
     assert load(on_cpu, unknown, "run:add", "uses:hungry") == [41, [32, 200, 1024]]
 
 
+def test_a_profile_has_the_registers(on_cpu):
+    _, (registers, _) = assemble(on_cpu, many_kernels(), "-arch=sm_80", kernel="add")
+    run_steps(on_cpu, many_kernels(), "run:add", options=["--trace", "trace.json"])
+    assert re.search(rf'"registers": ?{registers}\b', (on_cpu.folder / "trace.json").read_text())
+
+
 def test_run_takes_ptx_that_is_newer_than_ptxas(on_cpu):
     on_cpu.write("k.ptx", in_version(HEAD, "19.0") + storing("k", "mov.u32 %r, 77;"))
     assert "77" in on_cpu("run", "k.ptx", "-n", 1, "--", "out:-:i32:1").out
@@ -132,17 +119,6 @@ def test_an_export_has_a_modules_native_code(on_cpu, fresh):
     before = cli("cache", "stats", "--json").json()["compiles"]
     assert load(cli, many_kernels(), "run:add") == [41]
     assert cli("cache", "stats", "--json").json()["compiles"] == before
-
-
-def large_module():
-    """About a megabyte that compression does little for."""
-    numbers = random.Random(1)
-    bodies = ["mov.u32 %r, 0;" for _ in range(100)]
-    for i in range(30_000):
-        bodies[i % 100] += f"add.u32 %r, %r, {numbers.randrange(2**31)};\n"
-    first = sum(map(int, re.findall(r"%r, (\d+);", bodies[0])))
-    text = HEAD + "".join(storing(f"k{i}", body) for i, body in enumerate(bodies))
-    return text, (first + 2**31) % 2**32 - 2**31
 
 
 @pytest.mark.parametrize(("cache_size", "crossings"), [("1G", [1, 0]), ("10K", [2, 2])])
@@ -160,9 +136,7 @@ def test_a_large_module_is_checked_by_the_kernel(on_cpu):
     text, expected = large_module()
     text += text.replace(HEAD, "").replace(" k", " more") + storing("bad", "mov.u32 %r 3;")
     line = text[: text.index("%r 3")].count("\n") + 1
-    on_cpu.write("module.ptx", text)
-    script = PROGRAMS / "load_module.py"
-    result = on_cpu("exec", "--", sys.executable, script, "module.ptx", "run:more0", "run:bad")
+    result = run_steps(on_cpu, text, "run:more0", "run:bad")
     assert result.json()[0] == expected and result.json()[1]["result"] == INVALID_PTX
     assert f"PTX line {line}: " in result.err
 

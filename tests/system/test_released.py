@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from drop_in import needs_drop_in, nvcc, portable_cases, with_both_apis
 from harness import BUILD, EXAMPLES, ROOT, Daemon, Telekern, clean_environment, wait_until
+from ptx_modules import large_module, load
 from shared_node import ENDLESS, MIB, run_tiny
 
 RELEASE = Path(os.environ.get("TELEKERN_RELEASED_BUILD", ROOT / "build-released")).resolve()
@@ -248,6 +249,13 @@ def test_two_devices(own_server):
     if sum(row["kind"] == "cpu" for row in cli("devices", "--json").json()) < 2:
         pytest.skip("one core cannot be split into two devices")
     execute(cli, nvcc(str(PROGRAMS / "runtime.cu")), "two_devices")
+
+
+@needs_drop_in
+def test_large_module(cli):
+    text, expected = large_module()
+    result, (registers, _, _) = load(cli, text, "run:k0", "uses:k0")
+    assert result == expected and 0 < registers < 32
 
 
 # What the release has left on disk

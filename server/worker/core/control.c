@@ -88,7 +88,7 @@ tk_view tk_control_get_code(const char *key, const char *digest, tk_arena *arena
 {
     tk_pb_WorkerReply reply;
     ask(&(tk_pb_WorkerNotice){.which_kind = tk_pb_WorkerNotice_get_code_tag,
-                              .get_code = {key, digest}},
+                              .get_code = {.key = key, .digest = digest}},
         &reply, arena, NULL);
     return reply.code;
 }
