@@ -333,6 +333,7 @@ def test_library_with_much_thread_local_storage(shop, model):
     )
     shop.shell(f"gcc -shared -fPIC -ftls-model={model} big.c -o big.so; gcc -w main.c ./big.so")
     assert shop.run("./a.out", "", "a b", status=17, GLIBC_TUNABLES=None).out == "none\n"
+    assert shop.passes("env", "LD_PRELOAD=./big.so", "bash", "-c", "echo fine") == "fine\n"
 
 
 def sanitized(sanitizer, compiler):

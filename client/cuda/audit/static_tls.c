@@ -11,7 +11,7 @@
 #define REQUEST "GLIBC_TUNABLES=telekern=1:" TUNABLE "="
 
 /* What takes its place: children would otherwise carry that much in each of their threads. */
-#define SPENT_REQUEST "TELEKERN_RESTARTED=1"
+static char spent_request[] = "TELEKERN_RESTARTED=1"; /* bash writes to its environment */
 
 /* The tunable's default. The rest of glibc's surplus is left to libraries that are opened later. */
 #define USUAL_ROOM 512
@@ -39,7 +39,7 @@ void tk_static_tls_start(void)
     for (char **entry = tk_program_environment(); *entry; entry++) {
         read_room(tk_after(*entry, "GLIBC_TUNABLES="));
         if (tk_after(*entry, REQUEST))
-            *entry = SPENT_REQUEST;
+            *entry = spent_request;
     }
 }
 
@@ -65,7 +65,7 @@ static void restart_with(uint64_t size)
     char **new = __builtin_alloca((count + 2) * sizeof *new);
     char **end = new;
     for (; *old; old++) {
-        if (strcmp(*old, SPENT_REQUEST) != 0)
+        if (strcmp(*old, spent_request) != 0)
             *end++ = *old;
     }
     *end++ = request;
