@@ -10,9 +10,16 @@
 
 #include "base/file.h"
 
-/* Above AddressSanitizer's shadow and an unlimited stack's mappings, below what workers map. */
-#define ARENA_START (24 * 1024 * TK_GIB)
-#define ARENA_SIZE (4 * 1024 * TK_GIB)
+/* The first that the process may map is used. */
+static const struct place {
+    uint64_t start;
+    uint64_t size;
+} places[] = {
+    /* Above AddressSanitizer's shadow and an unlimited stack's mappings, below what workers map. */
+    {24 * 1024 * TK_GIB, 4 * 1024 * TK_GIB},
+    /* ThreadSanitizer leaves a program little but the lowest 512 GiB. */
+    {64 * TK_GIB, 448 * TK_GIB},
+};
 
 /* Left empty after each piece, so that overruns fault. It is a multiple of any page size. */
 #define GAP (2 * TK_MIB)
@@ -20,29 +27,43 @@
 #define FILE_NAME "telekern-pinned"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct place arena;
 static int file = -1;
 static uint64_t next; /* moves round the arena, since a worker may be slow to unmap a piece */
 
+static struct place choose_place(void)
+{
+    for (size_t i = 0; i < TK_COUNT(places); i++) {
+        void *wanted = (void *)places[i].start;
+        void *got = mmap(wanted, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        munmap(got, 1);
+        if (got == wanted)
+            return places[i];
+    }
+    return places[0];
+}
+
 static void open_file(void)
 {
+    arena = choose_place();
     struct rlimit largest;
     if (!tk_cuda_process.is_local || getrlimit(RLIMIT_FSIZE, &largest) != 0 ||
-        largest.rlim_cur < ARENA_SIZE)
+        largest.rlim_cur < arena.size)
         return;
     file = memfd_create(FILE_NAME, MFD_CLOEXEC);
-    if (file >= 0 && ftruncate(file, ARENA_SIZE) != 0)
+    if (file >= 0 && ftruncate(file, (off_t)arena.size) != 0)
         tk_close(&file);
 }
 
 static void *map_in_arena(size_t size)
 {
     uint64_t step = tk_round_up(size, GAP) + GAP;
-    for (uint64_t tried = 0; file >= 0 && tried < ARENA_SIZE; tried += step) {
-        uint64_t offset = next + step <= ARENA_SIZE ? next : 0;
+    for (uint64_t tried = 0; file >= 0 && tried < arena.size; tried += step) {
+        uint64_t offset = next + step <= arena.size ? next : 0;
         next = offset + step;
-        void *memory = mmap((void *)(ARENA_START + offset), size, PROT_READ | PROT_WRITE,
+        void *memory = mmap((void *)(arena.start + offset), size, PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_FIXED_NOREPLACE, file, (off_t)offset);
-        if (memory == (void *)(ARENA_START + offset))
+        if (memory == (void *)(arena.start + offset))
             return memory;
         if (memory != MAP_FAILED)
             munmap(memory, size);
@@ -54,7 +75,7 @@ static void *map_in_arena(size_t size)
 
 static bool is_in_arena(const void *memory)
 {
-    return file >= 0 && (uintptr_t)memory - ARENA_START < ARENA_SIZE;
+    return file >= 0 && (uintptr_t)memory - arena.start < arena.size;
 }
 
 void *tk_pinned_arena_allocate(size_t size)
@@ -107,7 +128,7 @@ void *tk_pinned_arena_adopt(void *memory, size_t size)
     if (is_in_arena(alias)) {
         memcpy(alias, memory, size);
         if (mmap(memory, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
-                 (off_t)((uintptr_t)alias - ARENA_START)) == memory)
+                 (off_t)((uintptr_t)alias - arena.start)) == memory)
             return alias;
     }
     if (alias)
@@ -135,6 +156,6 @@ CUresult tk_pinned_arena_share(tk_cuda_device *device, void *memory, size_t size
     if (!is_in_arena(memory))
         return CUDA_SUCCESS;
     tk_status status = tk_buffer_map(device->session, memory, size, file,
-                                     (uintptr_t)memory - ARENA_START, buffer, &error);
+                                     (uintptr_t)memory - arena.start, buffer, &error);
     return status == TK_ERROR_UNSUPPORTED ? CUDA_SUCCESS : tk_cuda_check(device, status, &error);
 }

@@ -1,5 +1,6 @@
 // Threads, streams and host functions with no race between them. With an argument, there is one.
 #include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 __global__ void increment(int *value) { ++*value; }
@@ -31,8 +32,21 @@ struct Task {
 
 int contended;
 
+// A server on this node lets kernels use pinned memory.
+static int in_pinned_memory()
+{
+    int *pinned;
+    cudaMallocHost(&pinned, sizeof *pinned);
+    *pinned = 6;
+    increment<<<1, 1>>>(pinned);
+    cudaDeviceSynchronize();
+    return *pinned;
+}
+
 int main(int count, char **)
 {
+    if (!getenv("TELEKERN_CARRIER") && in_pinned_memory() != 7)
+        return 3;
     Task tasks[3];
     std::thread threads[3];
     for (int i = 0; i < 3; i++) {
