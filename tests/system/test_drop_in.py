@@ -181,7 +181,9 @@ def test_private_server_does_not_see_the_drop_in(on_cpu, fresh):
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if home in (process / "cmdline").read_bytes():
-                paths += re.findall(b"LD_LIBRARY_PATH=([^\0]*)", (process / "environ").read_bytes())
+                variables = (process / "environ").read_bytes()
+                assert bytes(LIBRARIES) not in variables
+                paths += re.findall(b"LD_LIBRARY_PATH=([^\0]*)", variables)
         except OSError:
             continue  # it has ended meanwhile
     assert set(paths) == {b"/opt/mine"}
