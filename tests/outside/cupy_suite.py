@@ -52,7 +52,6 @@ CURRENT = Suite(
         "managed memory": r"cu(da)?(MemAlloc|Malloc)Managed",
         "textures and surfaces": r"test_texture|texture_memory=True|MallocArray|Malloc3DArray",
         "graphs": r"test_graph|BeginCapture",
-        "memory pools of its own": r"cudaMemPoolCreate",
     },
     pytest_options=[
         "-p",

@@ -26,6 +26,7 @@ typedef struct tk_allocation {
     CUcontext context;
     uint64_t id;
     tk_buffer *buffer;                /* on a device */
+    CUmemoryPool pool;                /* if it is pooled */
     bool is_ambiguous;                /* its addresses could not be claimed */
     LIST_ENTRY(tk_allocation) others; /* that are ambiguous */
     bool syncs_copies;                /* as the program has set it; here they always do */

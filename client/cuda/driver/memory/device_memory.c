@@ -7,12 +7,16 @@
 #define PITCH_ALIGNMENT 512
 
 /* Running out is for the program to handle or report: many try sizes until one fits. */
-static CUresult allocate(CUcontext context, tk_allocation_kind kind, size_t size,
-                         CUdeviceptr *address)
+static CUresult allocate(CUcontext context, CUmemoryPool pool, size_t size, CUdeviceptr *address)
 {
     tk_error error;
     tk_cuda_device *device = context->device;
-    tk_allocation made = {.size = size, .kind = kind, .context = context};
+    tk_allocation made = {.size = size,
+                          .kind = pool ? TK_MEMORY_POOLED : TK_MEMORY_DEVICE,
+                          .context = context,
+                          .pool = pool};
+    if (pool && !tk_pool_has_room(pool, size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     tk_cuda_wait_begin();
     uint64_t range = tk_session_range_start(device->session);
     bool in_range = range && tk_addresses_claim(device, range, TK_RANGE_SIZE);
@@ -26,8 +30,8 @@ static CUresult allocate(CUcontext context, tk_allocation_kind kind, size_t size
     tk_buffer_address(made.buffer, &made.start, NULL);
     tk_allocation_add(&made);
     device->allocated += size;
-    if (kind == TK_MEMORY_POOLED)
-        tk_pool_count(device, (int64_t)size);
+    if (pool)
+        tk_pool_count(pool, (int64_t)size);
     *address = made.start;
     return CUDA_SUCCESS;
 }
@@ -51,8 +55,8 @@ static tk_buffer *disown(tk_allocation *allocation)
 {
     tk_buffer *buffer = allocation->buffer;
     allocation->context->device->allocated -= allocation->size;
-    if (allocation->kind == TK_MEMORY_POOLED)
-        tk_pool_count(allocation->context->device, -(int64_t)allocation->size);
+    if (allocation->pool)
+        tk_pool_count(allocation->pool, -(int64_t)allocation->size);
     tk_allocation_remove(allocation);
     return buffer;
 }
@@ -91,7 +95,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
     CUresult result = tk_cuda_enter(&context);
     if (result || !address || size == 0)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
-    return allocate(context, TK_MEMORY_DEVICE, size, address);
+    return allocate(context, NULL, size, address);
 }
 
 CUresult cuMemAllocPitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
@@ -136,16 +140,18 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
     CUresult result = tk_stream_find(&stream);
     if (result || !address || size == 0)
         return tk_cuda_answer(result, address, 0);
-    return allocate(stream->context, TK_MEMORY_POOLED, size, address);
+    return allocate(stream->context, tk_pool_of(stream->context->device), size, address);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
                                  CUstream stream)
 {
     CUresult result = tk_stream_find(&stream);
-    if (result || pool != tk_pool_of(stream->context->device))
+    if (result || tk_pool_device(pool) != stream->context->device)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
-    return cuMemAllocAsync(address, size, stream);
+    if (!address || size == 0)
+        return tk_cuda_answer(result, address, 0);
+    return allocate(stream->context, pool, size, address);
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "client/cuda/driver/memory/pinned.h"
-#include "client/cuda/driver/memory/pool.h"
 
 typedef struct fact {
     uint64_t value;
@@ -62,8 +61,7 @@ static fact fact_about(const tk_allocation *allocation, CUdeviceptr address,
         FACT(ALLOWED_HANDLE_TYPES, CUmemAllocationHandleType, 0),
         FACT(IS_GPU_DIRECT_RDMA_CAPABLE, bool, 0),
         FACT(ACCESS_FLAGS, unsigned, seen ? access_to(it) : 0),
-        FACT(MEMPOOL_HANDLE, CUmemoryPool,
-             it->kind == TK_MEMORY_POOLED ? tk_pool_of(device) : NULL),
+        FACT(MEMPOOL_HANDLE, CUmemoryPool, it->pool),
         FACT(MAPPING_SIZE, size_t, it->size),
         FACT(MAPPING_BASE_ADDR, CUdeviceptr, it->start),
         FACT(MEMORY_BLOCK_ID, unsigned long long, it->id),

@@ -144,6 +144,36 @@ CASE(default_pool_settings)
     OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &size));
 }
 
+CASE(a_pool_of_ones_own)
+{
+    cudaMemPool_t own, usual, current;
+    cudaMemPoolProps properties = {cudaMemAllocationTypePinned};
+    properties.location = {cudaMemLocationTypeDevice, 0};
+    properties.maxSize = 64 << 20;
+    int *first, *second;
+    uint64_t used;
+    OK(cudaMemPoolCreate(&own, &properties));
+    OK(cudaMallocFromPoolAsync(&first, 1 << 20, own, nullptr));
+    EXPECT(cudaMallocFromPoolAsync(&second, 1 << 30, own, nullptr) == cudaErrorMemoryAllocation);
+    OK(cudaDeviceSetMemPool(0, own));
+    OK(cudaMallocAsync(&second, 1 << 20, nullptr));
+    EXPECT(attribute<CUmemoryPool>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, second) == own);
+    OK(cudaMemPoolGetAttribute(own, cudaMemPoolAttrUsedMemCurrent, &used));
+    EXPECT(used == 2 << 20);
+    OK(cudaDeviceGetDefaultMemPool(&usual, 0));
+    OK(cudaMemPoolGetAttribute(usual, cudaMemPoolAttrUsedMemCurrent, &used));
+    EXPECT(used == 0);
+
+    OK(cudaMemPoolDestroy(own));
+    OK(cudaDeviceGetMemPool(&current, 0));
+    EXPECT(current == usual);
+    OK(cudaMemsetAsync(first, 1, sizeof(int)));
+    EXPECT(fetch(first) == 0x01010101);
+    OK(cudaFreeAsync(first, nullptr));
+    OK(cudaFreeAsync(second, nullptr));
+    INVALID(cudaMemPoolDestroy(usual));
+}
+
 CASE(freeing_memory_from_the_pool_waits_for_nothing)
 {
     void *pooled;
