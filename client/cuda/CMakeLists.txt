@@ -84,6 +84,7 @@ foreach(major 12 13)
     cuda_${major}.c
     devices.c
     functions.c
+    last_error.c
     launch.c
     memory.c
     properties.c

@@ -99,6 +99,22 @@ def test_libraries_linked_opened_and_opened_again(shop):
     assert shop.passes("./linked", "./part.so", "./part.so") == 3 * RIGHT
 
 
+def test_each_copy_of_the_runtime_has_its_own_last_error(shop):
+    for name, flags in ("library.o", "-DLIBRARY"), ("main.o", ""):
+        made = nvcc("loading/errors.cu", f"-c -O2 -Xcompiler -fPIC -cudart none {flags}")
+        shutil.copy(made, shop.cli.folder / name)
+    shop.shell('g++ -shared library.o "$STATIC" -Wl,--exclude-libs,ALL -o own.so')
+    shop.shell('g++ main.o ./own.so "$STATIC" -o app')
+    no_memory, no_such_device = 2, 101
+    assert shop.passes("./app") == f"{no_memory} 0 {no_memory} 0 {no_such_device}\n"
+
+
+def test_nvidias_library_is_refused_even_if_it_has_its_symbols(shop):
+    shop.library("libcurand.so.10")
+    result = shop.run("./host", "./libcurand.so.10", status=1)
+    assert "one of NVIDIA's binary libraries" in result.err and RIGHT not in result.out
+
+
 def test_both_major_versions_in_one_process(shop):
     """The toolkit is 13's, so this gives its runtime the one name by which 12's is known."""
     shop.program()

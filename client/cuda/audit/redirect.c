@@ -10,6 +10,7 @@
 #include "client/cuda/audit/object_file.h"
 #include "client/cuda/audit/program.h"
 #include "client/cuda/audit/slots.h"
+#include "client/cuda/nvidia_libraries.h"
 
 /* How much of a function may be overwritten. */
 #define REACH (2 * TK_FUNCTION_ALIGNMENT)
@@ -163,7 +164,8 @@ static bool with_runtime(const tk_object *object, void (*act)(const runtime *, c
 
 void tk_redirect_runtime(const tk_object *object)
 {
-    with_runtime(object, redirect);
+    if (!tk_is_nvidia_library(tk_base_name(object->path))) /* some keep their symbols */
+        with_runtime(object, redirect);
 }
 
 bool tk_holds_runtime(const tk_object *object)

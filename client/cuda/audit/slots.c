@@ -123,7 +123,7 @@ bool tk_write_jump(void *code, const char *library, const char *name, size_t len
         uint8_t move_to_r11[2];
         slot *address;
         uint8_t jump_through_r11[3];
-    } jump = {{0x49, 0xbb}, through, {0x41, 0xff, 0x23}};
+    } jump = {{0x49, 0xbb}, through, {0x41, 0xff, 0x23}}; /* runtime/last_error.c knows it too */
     _Static_assert(sizeof jump == TK_JUMP_SIZE, "callers make room for it");
     if (through)
         memcpy(code, &jump, sizeof jump);

@@ -20,7 +20,7 @@
 /* state.c. Functions that return an int return a CUresult or a cudaError_t. */
 
 /* Keeps a failure for cudaGetLastError. */
-cudaError_t tk_remember(int failure);
+cudaError_t tk_remember(int result);
 
 static inline cudaError_t tk_note(int result)
 {

@@ -1,4 +1,4 @@
-/* Each thread's device and last error. */
+/* Each thread's device. */
 #include <pthread.h>
 
 #include "base/memory.h"
@@ -7,15 +7,7 @@
 
 _Thread_local bool tk_null_stream_is_own;
 
-static _Thread_local cudaError_t last_error;
 static _Thread_local int chosen_device;
-
-cudaError_t tk_remember(int failure)
-{
-    if (failure != cudaErrorNotReady)
-        last_error = (cudaError_t)failure;
-    return (cudaError_t)failure;
-}
 
 int tk_cuda_refuse_call(const char *name)
 {
@@ -101,18 +93,6 @@ static int prefer(const int *devices, int count)
 cudaError_t cudaSetValidDevices(int *devices, int count)
 {
     return TK_AFTER_INIT(prefer(devices, count));
-}
-
-cudaError_t cudaGetLastError(void)
-{
-    cudaError_t error = last_error;
-    last_error = cudaSuccess;
-    return error;
-}
-
-cudaError_t cudaPeekAtLastError(void)
-{
-    return last_error;
 }
 
 static const char unrecognized[] = "unrecognized error code";

@@ -11,12 +11,10 @@
 #include "base/text.h"
 #include "client/cuda/dropped_work.h"
 #include "client/cuda/elf_file.h"
+#include "client/cuda/nvidia_libraries.h"
 #include "client/lib/drop_in_files.h"
 
 #define COMPILERS "libnvrtc* libnvJitLink*"
-#define NVIDIAS_LIBRARIES                                                                       \
-    "libcublas* libcudnn* libcudss* libcufft* libcufile* libcurand* libcusolver* libcusparse* " \
-    "libcutensor* libnccl* libnpp* libnvblas* libnvinfer* libnvjpeg*"
 
 #define NATIVE "on a machine with a GPU, 'telekern exec --native' runs it on NVIDIA's driver"
 
@@ -114,7 +112,7 @@ static CUresult refuse(const void *caller, bool is_runtime)
     bool is_program = !object || !*object->l_name;
     if (tk_matches_any(COMPILERS, tk_base_name(path)))
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (tk_matches_any(NVIDIAS_LIBRARIES, tk_base_name(path)))
+    if (tk_is_nvidia_library(tk_base_name(path)))
         refuse_library(path);
     else if (is_runtime)
         refuse_runtime(path, is_program);
