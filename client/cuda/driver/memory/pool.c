@@ -82,7 +82,7 @@ CUresult cuDeviceSetMemPool(CUdevice ordinal, CUmemoryPool pool)
 {
     tk_cuda_device *device;
     CUresult result = tk_cuda_device_find(ordinal, &device);
-    if (result || tk_pool_device(pool) != device)
+    if (result || !tk_has_tag(pool, TK_TAG_POOL) || pool->device != device)
         return result ? result : CUDA_ERROR_INVALID_VALUE;
     default_pool(device)->replacement = pool;
     return CUDA_SUCCESS;
