@@ -18,6 +18,11 @@
 /* Code from this size on is first offered by name, which may cost one more round trip. */
 #define TK_LARGE_CODE_SIZE (256 * TK_KIB)
 
+/* Builds that a session may start before it needs them, and the PTX that the daemon keeps for each.
+ */
+#define TK_EARLY_BUILD_LIMIT 16
+#define TK_EARLY_BUILD_SIZE_LIMIT TK_MIB
+
 /* Bulk data moves in pieces that stay in a core's cache from one copy to the next. */
 #define TK_PIECE_SIZE (256 * TK_KIB)
 

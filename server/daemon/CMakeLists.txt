@@ -31,6 +31,7 @@ add_library(tk_daemon STATIC
   rpc/service.c
   rpc/session_methods.c
   session/debug_relay.c
+  session/early_builds.c
   session/inspect_call.c
   session/relay.c
   session/session.c

@@ -15,6 +15,7 @@ add_executable(telekern-worker
   commands/copies.c
   commands/kernels.c
   commands/limits.c
+  commands/look_ahead.c
   commands/mapping.c
   commands/memory.c
   commands/modules.c

@@ -100,6 +100,8 @@ static void execute_batch(tk_worker_session *session, const tk_view *records, si
         if (tk_record_read(tk_pb_Command_fields, records[i], &command, &arena, &error))
             tk_results_die(&error);
         tk_inspector_yield();
+        session->upcoming = records + i + 1;
+        session->upcoming_count = count - i - 1;
         execute(session, &command);
     }
     tk_arena_free(&arena);

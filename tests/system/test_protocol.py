@@ -10,7 +10,8 @@ from types import SimpleNamespace
 
 import grpc
 import pytest
-from harness import EXAMPLES, ROOT
+from harness import EXAMPLES, ROOT, wait_until
+from ptx_modules import HEAD, storing
 from shared_node import run_tiny
 
 
@@ -35,18 +36,21 @@ def stock(tmp_path_factory):
     return SimpleNamespace(folder=folder, **vars(example))
 
 
-def converse(stock, node, *messages):
+def converse(stock, node, *messages, before_closing=lambda: None):
     """Opens a session, sends the messages, which may be raw bytes, and returns all results."""
     channel, headers = stock.connect(node.daemon.connect)
     opening = stock.pb.SessionRequest(open=stock.pb.OpenSession(device="cpu"))
     encoded = [m if isinstance(m, bytes) else m.SerializeToString() for m in (opening, *messages)]
+
+    def send():
+        yield from encoded
+        before_closing()
+
     with channel:
         run = channel.stream_stream(
             "/telekern.Sessions/Run", None, stock.pb.SessionReply.FromString
         )
-        return [
-            result for reply in run(iter(encoded), metadata=headers) for result in reply.results
-        ]
+        return [result for reply in run(send(), metadata=headers) for result in reply.results]
 
 
 def test_the_example_runs_a_kernel(start_node, stock):
@@ -111,6 +115,43 @@ def test_bad_commands_fail_one_by_one(start_node, stock):
     for cause, result in zip(bad, failures, strict=True):
         assert cause in result.failure.message
     assert (data.data.data, completion.completion.failed) == (bytes(8), False)
+
+
+def test_a_batchs_kernels_are_built_ahead(start_node, stock):
+    """Only a look ahead builds b, whose launch fails. Its number then goes to c."""
+    pb, node = stock.pb, start_node()
+    text = HEAD + "".join(storing(name, f"mov.u32 %r, {ord(name)};") for name in "abc")
+
+    def get(number, name):
+        return pb.Command(get_kernel=pb.ModulePart(id=number, module=2, symbol=name))
+
+    def launch(number, offset):
+        pointer = pb.Pointer(target=pb.Range(buffer=1, offset=offset))
+        shapes = {"grid": {"x": 1}, "block": {"x": 1}}
+        return pb.Command(
+            launch=pb.Launch(kernel=number, arguments=bytes(8), pointers=[pointer], **shapes)
+        )
+
+    def built():
+        return sorted(entry["name"] for entry in node.admin("cache", "ls", "--json").json())
+
+    commands = [
+        pb.Command(allocate=pb.Allocate(buffer=1, size=8)),
+        pb.Command(load_module=pb.LoadModule(module=2, code=text.encode())),
+        *[get(3, "a"), get(4, "b"), launch(3, 0), pb.Command(release=pb.Object(id=4))],
+        *[launch(4, 0), get(4, "c"), launch(4, 4)],
+        pb.Command(request=1, download=pb.Download(size=8, **{"from": pb.Range(buffer=1)})),
+    ]
+    failure, data, _ = converse(
+        stock,
+        node,
+        pb.SessionRequest(commands=commands),
+        before_closing=lambda: wait_until(lambda: built() == ["a", "b", "c"], "the builds"),
+    )
+    assert "no kernel 4" in failure.failure.message
+    assert struct.unpack("2I", data.data.data) == (ord("a"), ord("c"))
+    stats = node.admin("cache", "stats", "--json").json()
+    assert (stats["compiles"], stats["hits"]) == (3, 0)
 
 
 def test_a_call_returns_its_outputs_or_the_drivers_code(start_node, stock):

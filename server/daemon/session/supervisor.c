@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "server/compile/common/key.h"
+#include "server/daemon/session/early_builds.h"
 
 /* For a worker that has said `ending` to send what its kernels printed. */
 #define FAILED_EXIT_TIME (500 * TK_MILLISECOND)
@@ -27,6 +28,7 @@ typedef struct supervisor {
     tk_child *child;      /* the worker's */
     uint64_t memory_size; /* the device memory that the session has reserved */
     uint64_t pinned_size; /* the client's memory that the worker maps */
+    tk_early_builds *builds;
     bool is_finished;
 } supervisor;
 
@@ -97,9 +99,11 @@ static tk_status handle(supervisor *self, const tk_pb_WorkerNotice *notice, tk_a
     switch (notice->which_kind) {
     case tk_pb_WorkerNotice_build_tag:
         reply.has_failure =
-            tk_compile_service_native(self->context->compiler, self->session->owner, &notice->build,
-                                      (tk_cancellation){is_killed, self}, &reply, arena, &refusal);
+            tk_early_builds_finish(self->builds, &notice->build, &reply, arena, &refusal);
         break;
+    case tk_pb_WorkerNotice_build_early_tag:
+        tk_early_builds_start(self->builds, &notice->build_early);
+        return TK_OK;
     case tk_pb_WorkerNotice_get_code_tag:
         reply.code =
             tk_cache_code(tk_compile_service_cache(self->context->compiler), self->session->owner,
@@ -141,6 +145,8 @@ static void *supervise(void *argument)
     supervisor *self = argument;
     tk_server_session *session = self->session;
     limit_worker(self);
+    self->builds = tk_early_builds_create(self->context->compiler, session->owner,
+                                          (tk_cancellation){is_killed, self});
     tk_worker_pool_prestart(self->context->workers, session->lease, self->worker);
 
     tk_error error;
@@ -156,6 +162,7 @@ static void *supervise(void *argument)
 
     /* A worker that is kept could hold its end open, and with it the relay. */
     shutdown(session->channel->socket, SHUT_RDWR);
+    tk_early_builds_destroy(self->builds);
     tk_sessions *sessions = self->context->sessions;
     free(self);
     tk_sessions_finish(sessions, session, status ? &error : NULL);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "server/worker/commands/look_ahead.h"
 #include "server/worker/core/results.h"
 #include "server/worker/tools/debugger.h"
 #include "server/worker/tools/inspector.h"
@@ -25,6 +26,10 @@ static tk_status prepare(tk_execution *run, uint32_t id, tk_pb_Dim3 block, tk_ob
     if (status || !cu.extension)
         return status;
 
+    if (!(*kernel)->kernel.is_prepared) {
+        (*kernel)->kernel.is_prepared = true;
+        tk_look_ahead(session);
+    }
     session->building.module_digest = (*kernel)->module->loaded.digest;
     tk_error **refusal = &(*kernel)->kernel.refusal;
     if (*refusal)

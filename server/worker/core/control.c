@@ -123,6 +123,12 @@ tk_status tk_control_build(void *context, tk_view ptx, const char *kernel,
         .which_kind = tk_pb_WorkerNotice_build_tag,
         .build = {ptx, kernel, codegen_options, 0, building->module_digest},
     };
+    if (building->is_early) {
+        request.which_kind = tk_pb_WorkerNotice_build_early_tag;
+        if (ptx.size <= TK_EARLY_BUILD_SIZE_LIMIT)
+            tk_control_say(&request);
+        return tk_fail(error, TK_ERROR_BUSY, "the build has only been started");
+    }
     tk_pb_WorkerReply reply;
     tk_arena arena = {0};
     tk_time start = tk_now();

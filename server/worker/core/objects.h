@@ -54,6 +54,7 @@ typedef struct tk_object {
             CUfunction function;
             char *name;
             uint32_t shared_allowed; /* the dynamic shared memory that it has been opted in to */
+            bool is_prepared;        /* for some block, or refused */
             tk_error *refusal;       /* why it does not compile, so that this is tried once */
         } kernel;
         struct {

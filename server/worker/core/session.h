@@ -13,6 +13,8 @@ typedef struct tk_worker_session {
     CUdevice device;
     tk_objects objects;
     tk_build_context building;
+    const tk_view *upcoming; /* the batch's records after the present one */
+    size_t upcoming_count;
     bool is_tainted;      /* it has left something that the next session would notice */
     pthread_mutex_t lock; /* the executor's, while it has commands; its holder may use the rest */
 } tk_worker_session;
