@@ -114,13 +114,13 @@ add_custom_command(
 add_custom_target(cuda_functions ALL DEPENDS ${supported})
 install(FILES ${supported} DESTINATION share/doc/telekern/docs)
 
-# The audit library loads it into programs that use NVRTC or nvJitLink, and into ptxas.
+# The audit library loads it into programs that use NVRTC or nvJitLink, and into ptxas and nvlink.
 add_library(telekern_compilers MODULE
   compilers/link_inputs.c
   compilers/nvjitlink.c
   compilers/nvrtc.c
   compilers/output.c
-  compilers/ptxas.c)
+  compilers/programs.c)
 target_link_libraries(telekern_compilers PRIVATE tk_cuda_images cuda_headers)
 target_link_options(telekern_compilers PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(telekern_compilers PROPERTIES

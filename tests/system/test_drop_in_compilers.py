@@ -188,3 +188,33 @@ def test_cubin_that_nvcc_makes_under_exec(on_cpu):
     build = [TOOLKIT / "bin/nvcc", "-DWHOLE", "-cubin", "-arch=sm_80", PROGRAMS / "caller.cu"]
     on_cpu("exec", "--", *build)
     assert load(on_cpu, "caller.cubin").out == "42\n"
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_ptxas_that_reads_a_pipe(on_cpu, name):
+    script = 'cat "$1" | "$2" -arch=sm_80 "$3" -o piped'
+    ptx = nvcc("caller.cu", "-DWHOLE -ptx")
+    on_cpu("exec", "--", "sh", "-c", script, "sh", ptx, TOOLKIT / "bin/ptxas", name)
+    assert load(on_cpu, "piped").out == "42\n"
+
+
+def test_cubins_that_nvlink_links(on_cpu):
+    flags = "-rdc=true -cubin -arch=sm_80"
+    sources = PROGRAMS / "caller.cu", PROGRAMS / "callee.cu"
+    on_cpu("exec", "--", TOOLKIT / "bin/nvcc", *flags.split(), *sources)
+    link = [TOOLKIT / "bin/nvlink", "-arch=sm_80", "caller.cubin", "callee.cubin", "-o", "linked"]
+    on_cpu("exec", "--", *link)
+    assert load(on_cpu, "linked").out == "42\n"
+
+    shutil.copy(nvcc("callee.cu", flags), on_cpu.folder / "callee.cubin")
+    on_cpu("exec", "--", *link)
+    assert "linked from callee.cubin, which holds no PTX" in load(on_cpu, "linked", status=1).err
+
+
+def test_objects_and_libraries_that_nvcc_links_to_a_cubin(on_cpu):
+    for name in "caller", "callee":
+        shutil.copy(nvcc(f"{name}.cu", "-dc -arch=sm_80"), on_cpu.folder / f"{name}.o")
+    subprocess.run(["ar", "rc", "libcallee.a", "callee.o"], cwd=on_cpu.folder, check=True)
+    words = "-dlink -cubin -arch=sm_80 caller.o -L. -lcallee -o linked"
+    on_cpu("exec", "--", TOOLKIT / "bin/nvcc", *words.split())
+    assert load(on_cpu, "linked").out == "42\n"

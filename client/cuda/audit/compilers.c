@@ -123,9 +123,13 @@ void tk_forget_compiler_library(uintptr_t base)
 void tk_wrap_compiler_program(void)
 {
     char **words = tk_program_arguments();
-    if (!words[0] || !tk_after(tk_base_name(words[0]), "ptxas"))
+    const char *program = tk_base_name(words[0] ?: "");
+    const char *name = tk_after(program, "ptxas")    ? "tk_wrap_ptxas"
+                       : tk_after(program, "nvlink") ? "tk_wrap_nvlink"
+                                                     : NULL;
+    if (!name)
         return;
     __typeof__(tk_wrap_ptxas) *wrapper;
-    *(void **)&wrapper = tk_program_lookup(TK_COMPILERS_LIBRARY, "tk_wrap_ptxas");
+    *(void **)&wrapper = tk_program_lookup(TK_COMPILERS_LIBRARY, name);
     wrapper(words);
 }

@@ -1,4 +1,4 @@
-/* What went into one link by nvJitLink, and the PTX that stands for it. */
+/* What went into one link by nvJitLink or nvlink, and the PTX that stands for it. */
 #ifndef TK_CUDA_COMPILERS_LINK_INPUTS_H
 #define TK_CUDA_COMPILERS_LINK_INPUTS_H
 
@@ -14,7 +14,7 @@ typedef struct tk_link_inputs {
     tk_views lto_ir; /* bare or in fat binaries, and not yet compiled to PTX */
 } tk_link_inputs;
 
-/* Anything that nvJitLink has accepted. `name` is for messages. */
+/* Anything that they accept. `name` is for messages. */
 void tk_link_inputs_add(tk_link_inputs *inputs, tk_view input, const char *name);
 void tk_link_inputs_add_file(tk_link_inputs *inputs, const char *path);
 

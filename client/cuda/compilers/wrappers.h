@@ -54,8 +54,9 @@ typedef struct tk_compiler {
 TK_WRAPPED_FUNCTIONS(TK_DECLARE, )
 #undef TK_DECLARE
 
-/* For a ptxas process to call before its main. `words` is its command line, and ends with NULL. */
+/* For such a process to call before its main. `words` is its command line, and ends with NULL. */
 void tk_wrap_ptxas(char *const *words);
+void tk_wrap_nvlink(char *const *words);
 
 #pragma GCC visibility pop
 
