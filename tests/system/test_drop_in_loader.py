@@ -294,6 +294,17 @@ def test_stripped_wheel_is_not_told_to_relink(shop):
     assert "nvcc" not in error
 
 
+@pytest.mark.parametrize("folder", ["own", "site-packages"])
+def test_library_without_ptx_is_named(shop, folder):
+    flags = "-c -Xcompiler -fPIC -cudart none -gencode arch=compute_80,code=sm_80"
+    code = shlex.quote(str(nvcc("loading/part.cu", flags)))
+    shop.shell(f'mkdir {folder}; g++ -shared {code} "$STATIC" -o {folder}/part.so')
+    shop.shell('gcc "$HOST" -o host')
+    error = shop.run("./host", f"./{folder}/part.so").err
+    assert f"{folder}/part.so carries no PTX" in error and "--native" in error
+    assert ("nvcc" in error) == (folder == "own")
+
+
 def idle_library(name):
     """The command that makes one with a kernel, which no constructor launches."""
     code = nvcc("caller.cu", "-DWHOLE -c -Xcompiler -fPIC -cudart none")

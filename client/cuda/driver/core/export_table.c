@@ -9,14 +9,13 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "client/cuda/driver/core/advice.h"
 #include "client/cuda/dropped_work.h"
 #include "client/cuda/elf_file.h"
 #include "client/cuda/nvidia_libraries.h"
 #include "client/lib/drop_in_files.h"
 
 #define COMPILERS "libnvrtc* libnvJitLink*"
-
-#define NATIVE "on a machine with a GPU, 'telekern exec --native' runs it on NVIDIA's driver"
 
 static bool file_has(const char *path, bool (*is_in)(tk_view))
 {
@@ -64,7 +63,7 @@ static void fail_the_run(const char *path)
 static void refuse_library(const char *path)
 {
     tk_cuda_say("%s is one of NVIDIA's binary libraries, which need NVIDIA's own driver, so its "
-                "calls fail. Use code that does without it; or, " NATIVE,
+                "calls fail. Use code that does without it; or, " TK_ADVICE_NATIVE,
                 path);
     if (!dlsym(RTLD_DEFAULT, "Py_IsInitialized")) /* Python's bindings raise exceptions */
         fail_the_run(path);
@@ -79,20 +78,14 @@ static bool is_audited(void)
     return is_found;
 }
 
-static const char *remedy_for_stripped(const char *path)
-{
-    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/")
-               ? "Another build of the package, such as conda-forge's, may do without"
-               : "If you build it, leave it unstripped ('strip -g' is fine) or link it with "
-                 "'nvcc -cudart shared'";
-}
-
 static void refuse_runtime(const char *path, bool is_program)
 {
     if (is_audited())
         tk_cuda_say("%s holds a copy of the CUDA runtime that is stripped of its symbols or older "
-                    "than CUDA 12, so its calls fail. %s; or, " NATIVE,
-                    path, remedy_for_stripped(path));
+                    "than CUDA 12, so its calls fail. %s; or, " TK_ADVICE_NATIVE,
+                    path,
+                    tk_advice_for(path, "If you build it, leave it unstripped ('strip -g' is fine) "
+                                        "or link it with 'nvcc -cudart shared'"));
     else
         tk_cuda_say("%s holds a copy of the CUDA runtime, whose calls fail since this process "
                     "lacks the LD_AUDIT that 'telekern exec' sets on x86-64. Have whatever starts "
@@ -117,7 +110,9 @@ static CUresult refuse(const void *caller, bool is_runtime)
     else if (is_runtime)
         refuse_runtime(path, is_program);
     else if (!file_has(is_program ? "/proc/self/exe" : path, has_compiler))
-        tk_cuda_say("%s calls cuGetExportTable, which only NVIDIA's own driver has; " NATIVE, path);
+        tk_cuda_say(
+            "%s calls cuGetExportTable, which only NVIDIA's own driver has; " TK_ADVICE_NATIVE,
+            path);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -56,6 +56,8 @@ static CUresult keep(tk_image *image, const void *data, size_t size)
 {
     if (size == 0 || size > IMAGE_LIMIT)
         return CUDA_ERROR_INVALID_IMAGE;
+    if (!image->origin)
+        image->origin = data;
     bool borrows = image->is_preserved && tk_fatbin_size((tk_view){data, size});
     *tk_list_add(&image->arena, &image->parts) =
         (tk_view){borrows ? data : tk_arena_copy(&image->arena, data, size), size};

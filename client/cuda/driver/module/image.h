@@ -20,6 +20,7 @@ unsigned tk_jit_number(tk_jit_options jit, CUjit_option option);
 typedef struct tk_image {
     tk_arena arena;
     TK_LIST(tk_view) parts; /* each PTX, a cubin or a fat binary */
+    const void *origin;     /* where the caller had the first; it only serves to name its library */
     bool is_prelinked;      /* the first part is what nvlink made of the others */
     bool is_preserved;      /* the caller keeps its fat binaries, so they need no copy */
     bool needs_device_runtime;

@@ -1,4 +1,5 @@
 /* Choosing the code in an image that suits a device, and having the server compile it. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/ptx_lexer.h"
 #include "base/text.h"
 #include "client/cuda/cubin_ptx.h"
+#include "client/cuda/driver/core/advice.h"
 #include "client/cuda/driver/module/device_runtime.h"
 #include "client/cuda/driver/module/image.h"
 #include "client/cuda/elf_file.h"
@@ -123,17 +125,29 @@ static CUresult choose_code(build *job, const tk_image *image)
     return add_parts(job, parts + 1, image->parts.count - 1);
 }
 
-static void say_how_to_build(const tk_cuda_device *device)
+static void explain_lack(build *job, const tk_image *image)
 {
-    unsigned arch = tk_cuda_arch(device);
-    if (device->info->kind == TK_DEVICE_GPU)
-        tk_cuda_say("%s has no code for %s: build it with 'nvcc -arch=sm_%u'",
-                    program_invocation_short_name, device->info->id, arch);
+    Dl_info place;
+    const char *owner =
+        dladdr(image->origin, &place) ? place.dli_fname : program_invocation_short_name;
+    unsigned arch = tk_cuda_arch(job->device);
+    const char *command =
+        runs_cubins(job)
+            ? tk_arena_printf(&job->arena, "nvcc -arch=sm_%u", arch)
+            : tk_arena_printf(&job->arena, "nvcc -gencode arch=compute_%u,code=compute_%u", arch,
+                              arch);
+    const char *advice =
+        tk_advice_for(owner, tk_arena_printf(&job->arena, "If you build it, use '%s'", command));
+    if (runs_cubins(job))
+        tk_cuda_say("%s has no code for %s (sm_%u). %s", owner, job->device->info->id, arch,
+                    advice);
+    else if (job->lack)
+        tk_cuda_say(
+            "%s loads a cubin without the PTX that the CPU device needs: %s; or, " TK_ADVICE_NATIVE,
+            owner, job->lack);
     else
-        tk_cuda_say("%s carries no PTX that the CPU device can run: build it with 'nvcc -gencode "
-                    "arch=compute_%u,code=compute_%u', or make its cubins with -lineinfo; on a "
-                    "machine with a GPU, use 'telekern exec --native'",
-                    program_invocation_short_name, arch, arch);
+        tk_cuda_say("%s carries no PTX, which the CPU device needs. %s; or, " TK_ADVICE_NATIVE,
+                    owner, advice);
 }
 
 static void keep_log(void *log, const char *text, size_t size)
@@ -213,11 +227,8 @@ CUresult tk_image_load(const tk_image *image, tk_cuda_device *device, tk_jit_opt
                  .is_prelinked = image->is_prelinked,
                  .needs_device_runtime = image->needs_device_runtime};
     CUresult result = choose_code(&job, image);
-    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && job.lack)
-        tk_cuda_say("%s loads a cubin without the PTX that the CPU device needs: %s",
-                    program_invocation_short_name, job.lack);
-    else if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
-        say_how_to_build(device);
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
+        explain_lack(&job, image);
     if (job.needs_device_runtime)
         *tk_list_add(&job.arena, &job.sources) =
             (tk_source){"device_runtime.cu", tk_device_runtime_source, 0};
