@@ -63,7 +63,7 @@ def test_a_refusal_names_the_line_in_the_whole_module(on_cpu):
     line = text[: text.index("wgmma")].count("\n") + 1
     result = run_steps(on_cpu, text, "run:good", "run:bad")
     assert result.json()[0] == 3 and result.json()[1]["result"]
-    assert f"PTX line {line}: wgmma" in result.err
+    assert f"PTX line {line}: wgmma" in result.err and "in kernel bad" in result.err
 
 
 @pytest.mark.parametrize("body", ["mov.u32 %r 3;", "mov.u32 %r, nowhere;", "mvo.u32 %r, 3;"])

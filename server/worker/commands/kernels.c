@@ -39,6 +39,7 @@ static tk_status prepare(tk_execution *run, uint32_t id, tk_pb_Dim3 block, tk_ob
                               &session->building.preparation.description, error);
     tk_timeline_report_build((*kernel)->kernel.name, &session->building.preparation);
     if (status == TK_ERROR_COMPILE) {
+        tk_error_format(error, status, "%s, in kernel %s", error->message, (*kernel)->kernel.name);
         *refusal = tk_alloc(1, sizeof **refusal);
         **refusal = *error;
     }
