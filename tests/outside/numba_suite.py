@@ -19,7 +19,8 @@ CURRENT = Suite(
     pytest_options=["-p", "numba_plugin", "-o", "consider_namespace_packages=true"],
     parts_per_process=8,
 )
-OLD = replace(CURRENT, requirements=["numba-cuda[cu13]==0.20.*", *FOR_TESTS])
+# It does not say that later versions of Numba are too new for it.
+OLD = replace(CURRENT, requirements=["numba-cuda[cu13]==0.20.*", "numba==0.61.*", *FOR_TESTS])
 
 SUITES = {
     "numba-cuda": CURRENT,
