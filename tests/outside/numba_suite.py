@@ -15,7 +15,12 @@ def parts(python: Path) -> dict[str, Path]:
 CURRENT = Suite(
     requirements=["numba-cuda[cu13]==0.30.*", *FOR_TESTS],
     parts=parts,
-    out_of_scope={"managed memory": r"cuMemAllocManaged", "IPC": r"cuIpc"},
+    out_of_scope={
+        "managed memory": r"cuMemAllocManaged",
+        "IPC": r"cuIpc",
+        # Numba 0.68 stamps a shared index with a hash, and numba-cuda with a time and a size.
+        "an older Numba, on any device": r"test_caching.py.*test_cpu_and_cuda_(reuse|targets)",
+    },
     pytest_options=["-p", "numba_plugin", "-o", "consider_namespace_packages=true"],
     parts_per_process=8,
 )
