@@ -6,5 +6,10 @@ SUITES = {
     "cuda-core": Suite(
         requirements=["cuda-core[cu13]==1.*", "cffi"],
         parts=lambda python: {"code": HERE / "cases/test_cuda_core.py"},
+        out_of_scope={
+            "managed memory": r"cuMemAllocManaged",
+            "graphs": r"cuGraph|GraphDefinition|graph_builder",
+            "stream priorities": r"priority=-?\d+ is out of range",
+        },
     )
 }

@@ -118,6 +118,18 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t size TK_UNUSED)
     return tk_has_tag(pool, TK_TAG_POOL) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* There is no peer access, so only its own device can reach it. */
+CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool pool, CUmemLocation *location)
+{
+    tk_cuda_device *device;
+    if (!tk_pool_device(pool) || !location || location->type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = tk_cuda_device_find(location->id, &device);
+    return tk_cuda_answer(result, flags,
+                          device == pool->device ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                                                 : CU_MEM_ACCESS_FLAGS_PROT_NONE);
+}
+
 static bool is_setting(CUmemoryPool pool, CUmemPool_attribute which, const void *value)
 {
     return tk_has_tag(pool, TK_TAG_POOL) && value && which > 0 && which < TK_COUNT(pool->settings);

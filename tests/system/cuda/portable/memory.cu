@@ -152,7 +152,10 @@ CASE(a_pool_of_ones_own)
     properties.maxSize = 64 << 20;
     int *first, *second;
     uint64_t used;
+    cudaMemAccessFlags access;
     OK(cudaMemPoolCreate(&own, &properties));
+    OK(cudaMemPoolGetAccess(&access, own, &properties.location));
+    EXPECT(access == cudaMemAccessFlagsProtReadWrite);
     OK(cudaMallocFromPoolAsync(&first, 1 << 20, own, nullptr));
     EXPECT(cudaMallocFromPoolAsync(&second, 1 << 30, own, nullptr) == cudaErrorMemoryAllocation);
     OK(cudaDeviceSetMemPool(0, own));
