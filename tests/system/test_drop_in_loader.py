@@ -99,14 +99,20 @@ def test_libraries_linked_opened_and_opened_again(shop):
     assert shop.passes("./linked", "./part.so", "./part.so") == 3 * RIGHT
 
 
-def test_each_copy_of_the_runtime_has_its_own_last_error(shop):
-    for name, flags in ("library.o", "-DLIBRARY"), ("main.o", ""):
+@pytest.mark.parametrize(
+    ("compiled", "linked"), [("", ""), ("", "-Wl,-z,ibtplt"), ("-Xcompiler -fno-plt", "")]
+)
+def test_each_copy_of_the_runtime_has_its_own_last_error(shop, compiled, linked):
+    for name, flags in ("library.o", "-DLIBRARY"), ("main.o", compiled):
         made = nvcc("loading/errors.cu", f"-c -O2 -Xcompiler -fPIC -cudart none {flags}")
         shutil.copy(made, shop.cli.folder / name)
     shop.shell('g++ -shared library.o "$STATIC" -Wl,--exclude-libs,ALL -o own.so')
-    shop.shell('g++ main.o ./own.so "$STATIC" -o app')
+    shop.shell(f'g++ main.o ./own.so "$STATIC" {linked} -o app')
     no_memory, no_such_device = 2, 101
-    assert shop.passes("./app") == f"{no_memory} 0 {no_memory} 0 {no_such_device}\n"
+    assert shop.passes("./app").splitlines() == [
+        f"{no_memory} 0 {no_memory} 0 {no_such_device}",
+        f"0 {no_such_device} {no_such_device}",
+    ]
 
 
 def test_nvidias_library_is_refused_even_if_it_has_its_symbols(shop):

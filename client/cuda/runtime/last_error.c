@@ -1,7 +1,7 @@
 /*
  * Each thread's last error. This library stands in for every copy of the static runtime, and each
  * copy has a last error of its own: CUB drops its work, in silence, if it finds one that is not.
- * So a failure is noted with the program or library whose call it was.
+ * So a failure is noted with the program or library whose copy was called, where that can be told.
  */
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -15,8 +15,16 @@ enum {
     PATCH_SIZE = 32,   /* the start of a redirected function, which holds its jump */
 };
 
+/* x86-64 code. Elsewhere nothing is redirected, so no object asks for only its own failures. */
+#define CALL "\xe8"
+#define CALL_THROUGH "\xff\x15"
+#define JUMP_THROUGH "\xff\x25"
+#define JUMP_THROUGH_R11 "\x41\xff\x23"
+#define END_BRANCH "\xf3\x0f\x1e\xfa"
+#define BOUNDS_PREFIX 0xf2
+
 typedef struct failure {
-    const void *object;
+    const void *object; /* NULL if it may be any */
     cudaError_t error;
 } failure;
 
@@ -29,30 +37,67 @@ static const void *object_at(const void *address)
     return dladdr(address, &place) ? place.dli_fbase : NULL;
 }
 
-static const void *calling_object(void)
+/* Where the call into this library returns to. */
+static const uint8_t *way_out(void)
 {
     void *frames[FRAME_LIMIT];
-    const void *own = object_at((const void *)calling_object);
+    const void *own = object_at((const void *)way_out);
     for (int i = 0, count = backtrace(frames, FRAME_LIMIT), is_inside = false; i < count; i++) {
         const void *object = object_at(frames[i]); /* a sanitizer's frame may come first */
         if (is_inside && object != own)
-            return object;
+            return object ? frames[i] : NULL;
         is_inside |= object == own;
     }
     return NULL;
 }
 
+/* What the instruction before `end` refers to, if it is `opcode` and a distance within its object.
+ */
+static const void *operand_of(const char *opcode, const uint8_t *end)
+{
+    int32_t distance;
+    memcpy(&distance, end - sizeof distance, sizeof distance);
+    bool is_that = memcmp(end - sizeof distance - strlen(opcode), opcode, strlen(opcode)) == 0;
+    return is_that && object_at(end) && object_at(end + distance) == object_at(end) ? end + distance
+                                                                                    : NULL;
+}
+
+/* The function that was called, beyond any stub of the PLT. NULL if a register held it. */
+static const uint8_t *callee_before(const uint8_t *return_address)
+{
+    const uint8_t *callee = operand_of(CALL, return_address);
+    const uint8_t *const *cell = operand_of(CALL_THROUGH, return_address);
+    if (callee) {
+        size_t skipped =
+            memcmp(callee, END_BRANCH, strlen(END_BRANCH)) == 0 ? strlen(END_BRANCH) : 0;
+        skipped += callee[skipped] == BOUNDS_PREFIX;
+        cell = operand_of(JUMP_THROUGH, callee + skipped + strlen(JUMP_THROUGH) + sizeof(int32_t));
+    }
+    return cell ? *cell : callee;
+}
+
+/*
+ * It goes by the callee, since a function that ends by calling the runtime has left the stack.
+ * Through a register, a Python extension calls cuda.bindings, and others may call anything.
+ */
+static const void *failing_object(void)
+{
+    const uint8_t *return_address = way_out();
+    const uint8_t *callee = return_address ? callee_before(return_address) : NULL;
+    if (callee)
+        return object_at(callee);
+    Dl_info caller;
+    bool is_extension = dladdr(return_address, &caller) && strstr(caller.dli_fname, ".cpython-");
+    return is_extension ? caller.dli_fbase : NULL;
+}
+
 /* The object, if the call went straight to a jump of audit/slots.c in it. NULL for any other. */
 static const void *static_caller(const uint8_t *return_address)
 {
-    static const uint8_t call = 0xe8, jump_through_r11[] = {0x41, 0xff, 0x23};
-    int32_t distance;
-    memcpy(&distance, return_address - sizeof distance, sizeof distance);
-    const uint8_t *target = return_address + distance;
-    const void *object = object_at(return_address);
-    bool is_static = return_address[-5] == call && object && object_at(target) == object &&
-                     memmem(target, PATCH_SIZE, jump_through_r11, sizeof jump_through_r11);
-    return is_static ? object : NULL;
+    const uint8_t *callee = operand_of(CALL, return_address);
+    bool is_static =
+        callee && memmem(callee, PATCH_SIZE, JUMP_THROUGH_R11, strlen(JUMP_THROUGH_R11));
+    return is_static ? object_at(callee) : NULL;
 }
 
 /* The latest of an object's failures, or of all for NULL. */
@@ -74,7 +119,7 @@ cudaError_t tk_remember(int result)
 {
     if (result == cudaErrorNotReady)
         return (cudaError_t)result;
-    const void *object = calling_object();
+    const void *object = failing_object();
     look_up(object, true);
     if (failure_count == FAILURE_LIMIT)
         memmove(failures, failures + 1, --failure_count * sizeof *failures);

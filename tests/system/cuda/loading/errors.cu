@@ -2,6 +2,7 @@
 #include <cstdio>
 
 extern "C" void fail_in_library();
+extern "C" void end_by_failing();
 extern "C" void ask_in_library(int *error);
 
 #ifdef LIBRARY
@@ -9,6 +10,12 @@ void fail_in_library()
 {
     void *memory;
     printf("%d ", cudaMalloc(&memory, ~0ull / 2));
+}
+
+// Its call becomes a jump.
+void end_by_failing()
+{
+    cudaSetDevice(-1);
 }
 
 void ask_in_library(int *error)
@@ -25,5 +32,13 @@ int main()
     ask_in_library(&first);
     ask_in_library(&second);
     printf("%d %d %d\n", first, second, cudaGetLastError());
+
+    end_by_failing();
+    printf("%d ", cudaPeekAtLastError());
+    ask_in_library(&first);
+    void (*volatile by_pointer)() = end_by_failing;
+    by_pointer();
+    ask_in_library(&second);
+    printf("%d %d\n", first, second);
 }
 #endif
