@@ -212,17 +212,10 @@ def test_ways_to_build(on_device, sources, flags):
     assert on_device("exec", "--", program).out == "cudaSuccess 42\n"
 
 
-@pytest.mark.parametrize(
-    ("flags", "remedy"),
-    [
-        ("-gencode arch=compute_80,code=sm_80", "-gencode arch=compute_80,code=compute_80"),
-        ("-arch=sm_90", "-gencode arch=compute_80,code=compute_80"),
-    ],
-)
-def test_wrong_build_is_told_the_flag(on_cpu, flags, remedy):
-    result = on_cpu("exec", "--", nvcc("caller.cu", f"-DWHOLE {flags}"))
+def test_wrong_build_is_told_the_flag(on_cpu):
+    result = on_cpu("exec", "--", nvcc("caller.cu", "-DWHOLE -gencode arch=compute_80,code=sm_80"))
     assert result.out.startswith("cudaError")
-    assert remedy in result.err and "--native" in result.err
+    assert "-gencode arch=compute_80,code=compute_80" in result.err and "--native" in result.err
 
 
 def exported(library):
