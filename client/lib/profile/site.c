@@ -70,7 +70,8 @@ tk_site *tk_site_create(const tk_activity *work, const tk_site_key *key)
     if (work->kernel) {
         /* Holding it also keeps another kernel from getting the address that is in the key. */
         site->program = tk_program_retain(work->kernel->program);
-        site->registers = atomic_load(&work->kernel->usage).registers;
+        tk_kernel_usage usage = work->kernel->usage;
+        site->registers = usage.registers;
         add_kernel(site, label);
     } else {
         tk_json_add_count(&site->arguments, "bytes", work->bytes);
