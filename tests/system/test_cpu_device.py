@@ -341,3 +341,22 @@ def test_only_many_shuffles_are_worth_a_longer_build(cpu_codes, every, code):
     options = f"-n 32 -DEVERY={every}"
     result = cpu_codes["wide, AVX2"]("tally.cu", LABORIOUS, options, np.zeros(32, u32))
     assert result.report["cpu_code"].startswith(code)
+
+
+CLAMP_OF_HALVES = """
+#include <cuda_fp16.h>
+__device__ __half larger(__half a, __half b) { return float(a) > float(b) ? a : b; }
+__device__ __half smaller(__half a, __half b) { return float(a) < float(b) ? a : b; }
+__global__ void clamp(float *x)
+{
+    *x = smaller(larger(__half(0.f), __half(*x)), __half(1.f));
+}
+"""
+
+
+@pytest.mark.parametrize("value", [-2, 0.25, 3])
+def test_halves_are_compared_as_floats(on_cpu, value):
+    """LLVM would like to make this a call of fminf, which native code cannot import."""
+    x = np.array([value], "f4")
+    (got,) = on_cpu.launch(on_cpu.write("k.cu", CLAMP_OF_HALVES), "--block 1", x).arrays
+    assert got == x.clip(0, 1)

@@ -50,8 +50,11 @@ static ir_value flush_if_asked(tk_emitter *e, ir_value value, tk_ptx_type type)
 
 ir_value tk_widen_float(tk_emitter *e, ir_value value, tk_ptx_type type)
 {
-    if (type == TK_PTX_F16)
-        return ir_cast(e, LLVMFPExt, ir_as(e, value, LLVMHalfTypeInContext(e->context)), e->f32);
+    if (type == TK_PTX_F16) {
+        /* Without the fence LLVM compares the halves instead, and calls fminf to choose one. */
+        ir_value half = ir_as(e, value, LLVMHalfTypeInContext(e->context));
+        return IR_APPLY(e, "arithmetic.fence", ir_cast(e, LLVMFPExt, half, e->f32));
+    }
     if (type == TK_PTX_BF16)
         return ir_as(e, ir_shl_n(e, ir_resize(e, value, 32, false), 16), e->f32);
     return ir_is_float(value) ? value : ir_fit(e, value, e->f32, false);
