@@ -24,7 +24,7 @@ typedef struct tk_codegen_options_text {
 /* A warp's indices span 2^29 at most, so the two sides of a wrap are at least this far apart. */
 #define TK_CPU_HUGE_BUFFER_BYTES (UINT64_C(7) << 29)
 
-/* "v1 wide avx512 16x16x1" */
+/* "v2 wide avx512 16x16x1" */
 tk_codegen_options_text tk_codegen_options_format(const tk_codegen_options *options);
 tk_status tk_codegen_options_parse(const char *text, tk_codegen_options *options, tk_error *error);
 
