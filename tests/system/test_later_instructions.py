@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from debugging import debug, printed
 from drop_in import PROGRAMS, needs_drop_in, nvcc
-from harness import KERNELS
 from numpy.testing import assert_array_equal
 from ptx_later_forms import from_small
 
@@ -17,7 +16,7 @@ THREADS = np.arange(64, dtype=i32)
 
 @pytest.fixture(scope="module")
 def ptx():
-    return nvcc(str(KERNELS / "later_gpus.cu"), "-ptx -lineinfo -arch=compute_100f").read_text()
+    return nvcc("later_gpus.cu", "-ptx -lineinfo -arch=compute_100f").read_text()
 
 
 @pytest.fixture
