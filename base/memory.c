@@ -5,6 +5,8 @@
 #include <string.h>
 #ifdef __GLIBC__
 #include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 #include "base/macros.h"
@@ -15,12 +17,27 @@ static _Noreturn void out_of_memory(void)
     abort();
 }
 
+/* Beyond this a block is a module or a transfer, whose page faults cost more than filling it. */
+#define LARGE_BLOCK (16 << 20)
+
+/* All of the block's mapping is advised, since realloc could not move one that had been split. */
+static void *with_huge_pages(void *memory, size_t size TK_UNUSED)
+{
+#ifdef __GLIBC__
+    if (size >= LARGE_BLOCK) {
+        size_t offset = (uintptr_t)memory % (size_t)getpagesize();
+        madvise((char *)memory - offset, offset + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+#endif
+    return memory;
+}
+
 void *tk_alloc(size_t count, size_t size)
 {
     void *memory = calloc(TK_MAX(count, 1), TK_MAX(size, 1));
     if (!memory)
         out_of_memory();
-    return memory;
+    return with_huge_pages(memory, count * size);
 }
 
 void *tk_realloc(void *memory, size_t count, size_t size)
@@ -31,7 +48,7 @@ void *tk_realloc(void *memory, size_t count, size_t size)
     void *moved = realloc(memory, TK_MAX(total, 1));
     if (!moved)
         out_of_memory();
-    return moved;
+    return with_huge_pages(moved, total);
 }
 
 char *tk_strdup(const char *text)
