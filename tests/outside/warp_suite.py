@@ -38,7 +38,8 @@ SUITES = {
         create=create,
         requirements=[
             "nvidia-cuda-nvrtc-cu12==12.9.*",
-            "nvidia-libmathdx-cu12==0.3.*",
+            # With 0.3, Warp 1.11's triangular solves read beyond their shared memory.
+            "nvidia-libmathdx-cu12==0.2.3.*",
             "nvidia-nvjitlink-cu12==12.9.*",
         ],
         install_more=link_libraries,
