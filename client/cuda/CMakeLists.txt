@@ -28,7 +28,7 @@ function(tk_drop_in kind name soversion)
   target_link_options(telekern_${kind} PRIVATE
                       LINKER:--exclude-libs,ALL,-Bsymbolic-functions,-z,nodelete)
   set_target_properties(telekern_${kind} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${soversion}
-                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)
+                        LIBRARY_OUTPUT_DIRECTORY ${drop_in_folder})
 endfunction()
 
 tk_drop_in(driver cuda 1
@@ -124,7 +124,7 @@ add_library(telekern_compilers MODULE
 target_link_libraries(telekern_compilers PRIVATE tk_cuda_images cuda_headers)
 target_link_options(telekern_compilers PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(telekern_compilers PROPERTIES
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)
+                      LIBRARY_OUTPUT_DIRECTORY ${drop_in_folder})
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_subdirectory(audit)

@@ -21,4 +21,4 @@ target_compile_options(telekern_audit PRIVATE
                        -U_FORTIFY_SOURCE)
 target_link_options(telekern_audit PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,defs)
 set_target_properties(telekern_audit PROPERTIES
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/telekern-cuda)
+                      LIBRARY_OUTPUT_DIRECTORY ${drop_in_folder})

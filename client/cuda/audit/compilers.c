@@ -45,17 +45,11 @@ static const struct function {
     size_t member;
 } functions[] = {TK_WRAPPED_FUNCTIONS(ROW, ) TK_CALLED_FUNCTIONS(ROW, )};
 
-static const char *digits(unsigned number, char text[3])
-{
-    memcpy(text, (char[]){(char)('0' + number / 10), (char)('0' + number % 10), 0}, 3);
-    return text + (number < 10);
-}
-
 static Elf64_Sym *find_versioned(const tk_object *library, const char *name, unsigned major,
                                  unsigned minor)
 {
-    char symbol[64], first[3], second[3];
-    TK_JOIN(symbol, "__", name, "_", digits(major, first), "_", digits(minor, second));
+    char symbol[64], first[TK_DECIMAL_SIZE], second[TK_DECIMAL_SIZE];
+    TK_JOIN(symbol, "__", name, "_", tk_decimal(major, first), "_", tk_decimal(minor, second));
     return tk_object_find(library, symbol);
 }
 

@@ -43,20 +43,12 @@ void tk_static_tls_start(void)
     }
 }
 
-static const char *decimal(uint64_t number, char *end)
-{
-    *--end = '\0';
-    for (; number; number /= 10)
-        *--end = (char)('0' + number % 10);
-    return end;
-}
-
 /* Returns only if it cannot be done. The dynamic linker then finds out whether it was needed. */
 static void restart_with(uint64_t size)
 {
-    char digits[24];
+    char digits[TK_DECIMAL_SIZE];
     char request[sizeof REQUEST + sizeof digits];
-    TK_JOIN(request, REQUEST, decimal(size, digits + sizeof digits));
+    TK_JOIN(request, REQUEST, tk_decimal(size, digits));
 
     char **old = tk_program_environment();
     size_t count = 0;

@@ -93,6 +93,16 @@ const char *tk_base_name(const char *path)
     return path;
 }
 
+const char *tk_decimal(uint64_t number, char room[TK_DECIMAL_SIZE])
+{
+    char *start = room + TK_DECIMAL_SIZE;
+    *--start = '\0';
+    do
+        *--start = (char)('0' + number % 10);
+    while (number /= 10);
+    return start;
+}
+
 bool tk_join(char *out, size_t size, const char *const *texts)
 {
     *out = '\0';

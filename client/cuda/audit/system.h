@@ -20,6 +20,10 @@ const char *tk_after(const char *text, const char *prefix);
 
 const char *tk_base_name(const char *path);
 
+/* Returns where in `room` the digits start. */
+#define TK_DECIMAL_SIZE 21
+const char *tk_decimal(uint64_t number, char room[TK_DECIMAL_SIZE]);
+
 /* Joins the texts, which NULL ends. False if they do not fit. */
 bool tk_join(char *out, size_t size, const char *const *texts);
 #define TK_JOIN(array, ...) tk_join(array, sizeof(array), (const char *const[]){__VA_ARGS__, NULL})

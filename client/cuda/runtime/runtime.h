@@ -17,15 +17,17 @@
 
 #include "client/cuda/entry_points.h"
 
-/* state.c. Functions that return an int return a CUresult or a cudaError_t. */
+/* Functions that return an int return a CUresult or a cudaError_t. */
 
-/* Keeps a failure for cudaGetLastError. */
+/* last_error.c. Keeps a failure for cudaGetLastError. */
 cudaError_t tk_remember(int result);
 
 static inline cudaError_t tk_note(int result)
 {
     return result ? tk_remember(result) : cudaSuccess;
 }
+
+/* state.c */
 
 /* Gives the thread a context, which is its device's primary one unless the program has set one. */
 int tk_enter(void);

@@ -153,7 +153,7 @@ static CUresult usage_of(CUfunction function, tk_kernel *kernel, tk_kernel_usage
     tk_cuda_wait_begin();
     tk_status status = tk_kernel_get_usage(kernel, usage, &error);
     tk_cuda_wait_end();
-    return status ? tk_cuda_explain(function->context->device, &error) : CUDA_SUCCESS;
+    return tk_cuda_check(function->context->device, status, &error);
 }
 
 CUresult tk_function_usage(CUfunction function, tk_kernel_usage *usage)

@@ -34,26 +34,15 @@ static void trace_origins(search *s)
             }
 }
 
-static bool is_barrier(const tk_cfg_step *step)
-{
-    return tk_ptx_does(step->ptx, TK_PTX_BARRIER);
-}
-
 static bool stores(const tk_cfg_step *step)
 {
     return tk_ptx_does(step->ptx, TK_PTX_STORES | TK_PTX_ATOMIC);
 }
 
-static const tk_ptx_operand *address_of(const tk_cfg_step *step)
-{
-    return step->ptx->operand_count > step->has_result ? &step->ptx->operands[step->has_result]
-                                                       : NULL;
-}
-
 /* The variable, if the step reads the same place in it for every thread. */
 static variable broadcast_from(const search *s, const tk_cfg_step *step)
 {
-    const tk_ptx_operand *address = address_of(step);
+    const tk_ptx_operand *address = tk_step_address(step);
     if (!tk_ptx_does(step->ptx, TK_PTX_LOADS) || !address)
         return NULL;
     bool is_narrow = s->cfg->warp->lanes == 1; /* where nothing is known of other threads */
@@ -64,7 +53,7 @@ static variable broadcast_from(const search *s, const tk_cfg_step *step)
 
 static bool may_overwrite(const search *s, const tk_cfg_step *step, variable read)
 {
-    const tk_ptx_operand *address = address_of(step);
+    const tk_ptx_operand *address = tk_step_address(step);
     if (!stores(step) || !address)
         return tk_step_calls(s->cfg, step);
     variable written = origin_of(s, address);
@@ -79,7 +68,7 @@ static bool is_overwritten(search *s, uint32_t in_block, uint32_t step, variable
     tk_set_clear(s->seen);
     for (;;) {
         const tk_basic_block *block = &cfg->blocks[in_block];
-        for (; step < block->end && !is_barrier(&cfg->steps[step]); step++)
+        for (; step < block->end && !tk_step_is_barrier(cfg, &cfg->steps[step]); step++)
             if (may_overwrite(s, &cfg->steps[step], read))
                 return true;
         if (in_block == cfg->block_count - 1 && !cfg->function->is_kernel)
@@ -123,7 +112,7 @@ static void mark_after_barriers(search *s)
         const tk_basic_block *block = &cfg->blocks[index];
         bool is_run_by_all = with_barrier && index >= rejoin && block->depth <= with_barrier->depth;
         for (uint32_t first = block->first, end = first; end <= block->end; end++) {
-            if (end < block->end && !is_barrier(&cfg->steps[end]))
+            if (end < block->end && !tk_step_is_barrier(cfg, &cfg->steps[end]))
                 continue;
             if (is_run_by_all)
                 mark_reads(s, index, first, end);

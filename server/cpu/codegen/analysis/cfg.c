@@ -255,3 +255,14 @@ bool tk_step_calls(TK_UNUSED const tk_cfg *cfg, const tk_cfg_step *step)
     const tk_ptx_operand *callee = tk_ptx_callee(step->ptx);
     return callee && (callee->kind != TK_PTX_FUNCTION || callee->function->has_body);
 }
+
+bool tk_step_is_barrier(TK_UNUSED const tk_cfg *cfg, const tk_cfg_step *step)
+{
+    return tk_ptx_does(step->ptx, TK_PTX_BARRIER);
+}
+
+const tk_ptx_operand *tk_step_address(const tk_cfg_step *step)
+{
+    const tk_ptx_instruction *ptx = step->ptx;
+    return ptx->operand_count > step->has_result ? &ptx->operands[step->has_result] : NULL;
+}

@@ -70,7 +70,11 @@ typedef bool tk_step_test(const tk_cfg *cfg, const tk_cfg_step *step);
 bool tk_any_in_block(const tk_cfg *cfg, const tk_basic_block *block, tk_step_test *test);
 bool tk_any_step(tk_cfgs cfgs, size_t first, tk_step_test *test); /* from 1, it skips the kernel */
 
-/* A test: whether it may call a function that has a body. */
+/* Tests. The first: whether it may call a function that has a body. */
 bool tk_step_calls(const tk_cfg *cfg, const tk_cfg_step *step);
+bool tk_step_is_barrier(const tk_cfg *cfg, const tk_cfg_step *step);
+
+/* Of a load, a store or an atomic. NULL if that operand is missing. */
+const tk_ptx_operand *tk_step_address(const tk_cfg_step *step);
 
 #endif

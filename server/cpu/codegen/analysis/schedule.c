@@ -28,11 +28,6 @@ static void find_polling_loops(tk_cfgs cfgs)
     }
 }
 
-static bool is_barrier(TK_UNUSED const tk_cfg *cfg, const tk_cfg_step *step)
-{
-    return tk_ptx_does(step->ptx, TK_PTX_BARRIER);
-}
-
 static bool synchronises(TK_UNUSED const tk_cfg *cfg, const tk_cfg_step *step)
 {
     return tk_ptx_does(step->ptx, TK_PTX_BARRIER | TK_PTX_COLLECTIVE);
@@ -42,7 +37,7 @@ static bool needs_scheduler(const tk_cfg *cfg, const tk_cfg_step *step)
 {
     const tk_ptx_operand *id = step->ptx->operands;
     bool is_plain = step->ptx->operand_count == 1 && id->kind == TK_PTX_INTEGER && id->value == 0;
-    return (is_barrier(cfg, step) && !is_plain) || step->lines_up ||
+    return (tk_step_is_barrier(cfg, step) && !is_plain) || step->lines_up ||
            tk_ptx_does(step->ptx, TK_PTX_RETURNS);
 }
 
@@ -72,5 +67,5 @@ tk_cpu_schedule tk_choose_schedule(tk_cfgs cfgs)
              block++)
             if (block->polls || (is_wide && synchronises_while_diverged(cfg, block)))
                 return TK_CPU_SCHEDULED;
-    return tk_any_step(cfgs, 0, is_barrier) ? TK_CPU_RING : TK_CPU_DIRECT;
+    return tk_any_step(cfgs, 0, tk_step_is_barrier) ? TK_CPU_RING : TK_CPU_DIRECT;
 }

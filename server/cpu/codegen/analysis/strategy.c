@@ -23,10 +23,8 @@ bool tk_is_thread_private(const tk_cfg_step *step)
 
 static tk_uniformity address_uniformity(const tk_cfg *cfg, const tk_cfg_step *step)
 {
-    const tk_ptx_instruction *ptx = step->ptx;
-    if (ptx->operand_count <= step->has_result)
-        return TK_VARYING;
-    return tk_operand_uniformity(cfg, &ptx->operands[step->has_result]);
+    const tk_ptx_operand *address = tk_step_address(step);
+    return address ? tk_operand_uniformity(cfg, address) : TK_VARYING;
 }
 
 uint32_t tk_end_of_run(const tk_cfg *cfg, const tk_basic_block *block, uint32_t first)
